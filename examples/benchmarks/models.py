@@ -1,0 +1,50 @@
+"""Every row that the benchmark can measure, by name."""
+
+from dataclasses import replace
+from functools import partial
+
+import peers
+
+import sklearn_gsm
+
+
+def fit_and_predict(task, classifier):
+    validation = task.validation if task.validation.any() else None
+    classifier.set_params(device="cpu", random_state=task.seed).fit(
+        task.X, task.y, adjacency=task.adjacency, label_mask=task.train, validation_mask=validation
+    )
+    return task.all_classes(classifier.classes_, classifier.predict_proba(task.X))
+
+
+def default(task, **parameters):
+    return fit_and_predict(task, sklearn_gsm.GSMGNNClassifier(**parameters))
+
+
+def one_mask(task):
+    """The default, given the training and the validation labels as one label_mask."""
+    labelled = task.train | task.validation
+    return default(replace(task, train=labelled, validation=task.validation & False))
+
+
+def paper(task, **parameters):
+    return fit_and_predict(task, sklearn_gsm.GSMGNNClassifier.paper(**parameters))
+
+
+MODELS = {
+    "usual-pyg": peers.usual_pyg,
+    "tuned-pyg": peers.tuned_pyg,
+    "logistic": peers.logistic,
+    "boosting": peers.boosting,
+    "default": default,
+    "default-no-memory": partial(default, n_memories=0),
+    "default-one-mask": one_mask,
+    "paper": paper,
+    "paper-200": partial(paper, max_epochs=200, patience=None),
+    "paper-no-memory": partial(paper, n_memories=0),
+    "paper-no-summary": partial(paper, memory_paths=("neighbors",)),
+    "paper-no-neighbors": partial(paper, memory_paths=("summary",)),
+    "paper-sage": partial(paper, backbone="sage"),
+    "paper-sage-no-memory": partial(paper, backbone="sage", n_memories=0),
+    "paper-gat": partial(paper, backbone="gat"),
+    "paper-gat-no-memory": partial(paper, backbone="gat", n_memories=0),
+}

@@ -1,0 +1,148 @@
+"""Use any scikit-learn transformer on a Graph."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_gsm.estimators._targets import as_label_array, find_labelled, tidy
+from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._arrays import as_table, stack_rows, take_rows
+
+
+class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Transform the features of every node of a Graph, and keep its edges and its view.
+
+    A transformer that needs no labels is fitted on all nodes, without y. One that needs labels is
+    fitted on the labelled rows in view only, and those rows get its ``fit_transform``, so that
+    ``TargetEncoder`` keeps a row's own label out of that row. A plain table comes out as one.
+
+    Parameters
+    ----------
+    transformer : estimator
+        Any transformer, ``ColumnTransformer`` or ``Pipeline`` of them. A text vectoriser takes a
+        graph with one column.
+    supervised : bool or "auto", default="auto"
+        Whether it needs labels. "auto" says yes if its scikit-learn tags, or those of any
+        estimator inside it, do.
+
+    Attributes
+    ----------
+    transformer_ : estimator
+        The fitted clone.
+
+    Examples
+    --------
+    >>> from sklearn.preprocessing import MaxAbsScaler
+    >>> graph = Graph([[1.0], [2.0], [4.0]], np.ones((3, 3)))
+    >>> NodeTransformer(MaxAbsScaler()).fit_transform(graph[:2]).features.ravel()
+    array([0.25, 0.5 , 1.  ])
+    """
+
+    def __init__(self, transformer: Any, *, supervised: bool | str = "auto") -> None:
+        self.transformer = transformer
+        self.supervised = supervised
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the transformer. y has one entry for each row in view."""
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit the transformer, and return X with all nodes transformed."""
+        graph = _with_columns(X)
+        transformer = clone(self.transformer)
+        if not self._is_supervised():
+            features = transformer.fit_transform(self._input(graph.features))
+        else:
+            values = as_label_array(y, len(graph))
+            # The rows of a part are all labelled, or the classifier will refuse them.
+            labelled = find_labelled(values) if len(graph) == graph.n_nodes else ~pd.isna(values)
+            rows = graph.rows[labelled]
+            seen = self._input(take_rows(graph.features, rows))
+            features = as_table(transformer.fit_transform(seen, tidy(values[labelled])))
+            others = np.setdiff1d(np.arange(graph.n_nodes), rows)
+            if len(others):
+                unseen = transformer.transform(self._input(take_rows(graph.features, others)))
+                features = stack_rows(features, as_table(unseen))
+            places = np.unique(np.concatenate([rows, others]), return_index=True)[1]
+            features = take_rows(features, places)
+        self.transformer_ = transformer
+        return self._output(X, features)
+
+    def transform(self, X: Any) -> Any:
+        """Return X with all nodes transformed."""
+        check_is_fitted(self)
+        return self._output(X, self.transformer_.transform(self._input(_with_columns(X).features)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names that the fitted transformer gives its columns."""
+        check_is_fitted(self)
+        return self.transformer_.get_feature_names_out(input_features)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the transformer was fitted on."""
+        return self.transformer_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names."""
+        return self.transformer_.feature_names_in_
+
+    def _is_supervised(self) -> bool:
+        if self.supervised not in ("auto", True, False):
+            raise ValueError(f"supervised must be 'auto', True or False; got {self.supervised!r}.")
+        if self.supervised != "auto":
+            return bool(self.supervised)
+        parts = [self.transformer, *self.transformer.get_params(deep=True).values()]
+        estimators = (part for part in parts if isinstance(part, BaseEstimator))
+        return any(get_tags(estimator).target_tags.required for estimator in estimators)
+
+    def _input(self, features: Any) -> Any:
+        first = self.transformer
+        while isinstance(first, Pipeline):
+            first = first[0]
+        if not isinstance(first, BaseEstimator) or get_tags(first).input_tags.two_d_array:
+            return features
+        if features.shape[1] != 1:
+            raise ValueError(
+                f"{type(first).__name__} takes one column, but the graph has {features.shape[1]}. "
+                "Pick it with make_column_transformer((transformer, 'column'), ...)."
+            )
+        return pd.DataFrame(features).iloc[:, 0].fillna("")
+
+    def _output(self, X: Any, features: Any) -> Any:
+        if not isinstance(X, Graph):
+            return features
+        graph = X.with_features(features)
+        had_names = X.feature_names is not None
+        if graph.feature_names is not None or not had_names:
+            return graph
+        try:
+            names = self.transformer_.get_feature_names_out(X.feature_names)
+        except AttributeError:  # It, or a step inside it, does not name its columns.
+            return graph
+        if len(set(names)) != graph.shape[1]:
+            return graph
+        if sparse.issparse(graph.features):
+            return X.with_features(graph.features, names)
+        return X.with_features(pd.DataFrame(graph.features, columns=names, copy=False))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.transformer).input_tags
+        tags.target_tags.required = self._is_supervised()
+        return tags
+
+
+def _with_columns(X: Any) -> Any:
+    graph = X if isinstance(X, Graph) else Graph(X)
+    if graph.features is None:
+        raise ValueError("This graph has no features to transform. Leave NodeTransformer out.")
+    return graph

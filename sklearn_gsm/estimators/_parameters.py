@@ -1,0 +1,118 @@
+"""Check the estimator's parameters, and find its device."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+from sklearn import config_context
+from torch import Tensor
+
+from sklearn_gsm.nn._memory import PAPER_PATHS
+from sklearn_gsm.training._recipes import BACKBONES, TUNABLE, Settings
+
+DEFAULT_N_NEIGHBORS = 20
+MEMORY_PATHS = (*PAPER_PATHS, "votes")
+
+
+def _integer(lowest: int, highest: float) -> tuple[Callable[[Any], bool], str]:
+    def accepts(value: Any) -> bool:
+        return isinstance(value, Integral) and lowest <= int(value) <= highest
+
+    return accepts, f"an integer from {lowest}" + (f" to {highest}" if highest < 1e9 else " up")
+
+
+def _real(accepts: Callable[[float], bool], text: str) -> tuple[Callable[[Any], bool], str]:
+    return lambda value: isinstance(value, Real) and accepts(float(value)), text
+
+
+def _are_paths(value: Any) -> bool:
+    paths = [value] if isinstance(value, str) else value
+    return isinstance(paths, list | tuple | set) and all(path in MEMORY_PATHS for path in paths)
+
+
+def _is_factory(value: Any) -> bool:
+    return callable(value) and not isinstance(value, torch.nn.Module)
+
+
+# For each parameter: a test, its description, and the special values that are also allowed.
+_RULES: dict[str, tuple[Any, ...]] = {
+    "backbone": (_is_factory, "a layer class or a function (in, out) -> layer", "auto", *BACKBONES),
+    "n_memories": (*_integer(0, 2000), "auto"),
+    "n_neighbors": _integer(1, 1000),
+    "n_hops": _integer(1, 2),
+    "memory_paths": (_are_paths, f"a collection of {MEMORY_PATHS}", "auto"),
+    "clusterer": (lambda value: hasattr(value, "fit"), "an estimator", None),
+    "hidden_size": (*_integer(1, 8192), "auto"),
+    "n_layers": (*_integer(1, 100), "auto"),
+    "dropout": (*_real(lambda value: 0 <= value < 1, "a number from 0 to below 1"), "auto"),
+    "learning_rate": (*_real(lambda value: 0 < value < 1e38, "a number above 0"), "auto"),
+    "weight_decay": (*_real(lambda value: 0 <= value < 1e38, "a number from 0 up"), "auto"),
+    "max_epochs": (*_integer(1, 1e9), "auto"),
+    "patience": (*_integer(1, 1e9), "auto", None),
+    "preprocessing": (lambda value: value is None, "None", "auto"),
+    "class_weight": (lambda value: isinstance(value, dict), "a dict", "balanced", None),
+    "batch_size": (*_integer(1, 1e9), None),
+    "callbacks": (lambda value: isinstance(value, list | tuple), "a list", None),
+    "verbose": _integer(0, 1e9),
+}
+
+
+def read_settings(parameters: dict[str, Any]) -> Settings:
+    for name, (accepts, description, *special) in _RULES.items():
+        value = parameters[name]
+        if not (isinstance(value, str | None) and value in special) and not accepts(value):
+            allowed = ", ".join(
+                [*map(repr, special), f"or {description}" if special else description]
+            )
+            raise ValueError(f"The {name!r} parameter must be {allowed}. Got {value!r} instead.")
+
+    n_memories, paths = parameters["n_memories"], parameters["memory_paths"]
+    if n_memories == "auto":
+        n_memories = getattr(parameters["clusterer"], "n_clusters", None)
+    if isinstance(paths, str):
+        paths = ["votes" if paths == "auto" else paths]
+    return Settings(
+        backbone=parameters["backbone"],
+        given={name: parameters[name] for name in TUNABLE if parameters[name] != "auto"},
+        memory_paths=tuple(path for path in MEMORY_PATHS if path in paths and n_memories != 0),
+        n_memories=n_memories,
+        n_neighbors=parameters["n_neighbors"],
+        n_hops=parameters["n_hops"],
+        insists_on_memory=n_memories is not None
+        or parameters["n_neighbors"] != DEFAULT_N_NEIGHBORS,
+        clusterer=parameters["clusterer"],
+        batch_size=parameters["batch_size"],
+        callbacks=list(parameters["callbacks"] or []),
+        verbose=bool(parameters["verbose"]),
+    )
+
+
+def find_device(device: Any) -> Tensor:
+    """An empty float32 tensor on the device, for others to be like."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(0, dtype=torch.float32, device=device)
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+        raise ValueError(
+            f"device={device!r} is not available here ({str(error).splitlines()[0][:150]}). "
+            "Use device='auto' or 'cpu'; set_params changes it on a fitted model too."
+        ) from None
+
+
+@contextmanager
+def isolated(like: Tensor, seed: int | None = None) -> Iterator[None]:
+    """Work apart from the caller's global settings and random state, and leave them as found."""
+    gpus = [like.device] if like.is_cuda else []
+    with (
+        torch.random.fork_rng(devices=gpus),
+        torch.enable_grad(),
+        config_context(transform_output="default", enable_metadata_routing=False),
+    ):
+        if seed is not None:
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        yield

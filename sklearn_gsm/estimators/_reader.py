@@ -1,0 +1,130 @@
+"""Turn what a user passes into a prepared graph: one path for every calling style."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from torch import Tensor
+
+from sklearn_gsm.estimators._identity import Identity
+from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._arrays import Matrix, Table, take_rows
+from sklearn_gsm.preprocessing._encoding import Encoding
+from sklearn_gsm.preprocessing._linking import attach_rows, link_rows, row_keys
+from sklearn_gsm.preprocessing._scaling import Scaling
+from sklearn_gsm.preprocessing._structure import Structure
+from sklearn_gsm.training._prepared import PreparedGraph
+from sklearn_gsm.training._probe import Probe, choose_scaling
+
+
+def as_graph(X: Any, adjacency: Any) -> Graph:
+    if isinstance(X, Graph) and adjacency is not None:
+        raise ValueError("X is a Graph, which carries its own edges. Leave adjacency= out.")
+    graph = X if isinstance(X, Graph) else Graph(X, adjacency)
+    if not len(graph):
+        raise ValueError(
+            f"Found 0 sample(s) (shape={graph.shape}) while a minimum of 1 is required."
+        )
+    if graph.features is not None and not graph.shape[1]:
+        raise ValueError(
+            f"Found 0 feature(s) (shape={graph.shape}) while a minimum of 1 is required. For a "
+            "graph without features use Graph(None, A)."
+        )
+    return graph
+
+
+class Reading(NamedTuple):
+    """The nodes asked for. Those below ``n_fitted`` are fitted nodes in unchanged surroundings."""
+
+    graph: PreparedGraph
+    rows: np.ndarray
+    n_fitted: int
+
+
+@dataclass
+class Reader:
+    """The fitted preprocessing and edges.
+
+    A fit on edges keeps the features' ``identity``. A fit on a plain table keeps the features
+    themselves, as ``table``, since new rows are attached to them.
+    """
+
+    structure: Structure | None
+    encoding: Encoding
+    scaling: Scaling
+    adjacency: sparse.csr_array
+    identity: Identity | None
+    table: Matrix | None
+    n_neighbors: int
+
+    @classmethod
+    def fit(
+        cls, graph: Graph, probe: Probe, automatic: bool, k: int, seed: int, like: Tensor
+    ) -> tuple[Self, PreparedGraph]:
+        structure = None
+        if graph.features is None:
+            structure = Structure.fit(graph.adjacency, graph.node_ids, seed)
+        encoding, encoded = Encoding.fit_transform(_columns(graph, structure), automatic)
+        if automatic:
+            scaling = choose_scaling(encoded, graph.adjacency, probe)
+        else:
+            scaling = Scaling.fit("none", encoded)
+        features = scaling.transform(encoded)
+        if graph.adjacency is None:
+            adjacency = link_rows(features, k, like)
+            reader = cls(structure, encoding, scaling, adjacency, None, features, k)
+            return reader, PreparedGraph(features, adjacency, like, graph.n_nodes)
+        identity = Identity.of(encoded, features)
+        reader = cls(structure, encoding, scaling, graph.adjacency.copy(), identity, None, k)
+        return reader, PreparedGraph(features, reader.adjacency, like)
+
+    def read(self, graph: Graph, like: Tensor) -> Reading:
+        if self.identity is None:
+            return self._read_table(graph, like)
+        encoded = self.encoding.transform(_columns(graph, self.structure))
+        features = self.scaling.transform(encoded)
+        same_features = self.identity.equals(features)
+        adjacency = graph.adjacency
+        if adjacency is None:
+            if not (same_features or self.identity.resembles(encoded)):
+                raise ValueError(
+                    f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
+                    "in their fitted order, so their edges are unknown. Pass those too: "
+                    "predict(X, adjacency=A). For some of the nodes, use predict(Graph(X, A)[rows])."
+                )
+            adjacency = self.adjacency
+        unchanged = same_features and (adjacency != self.adjacency).nnz == 0
+        return Reading(
+            PreparedGraph(features, adjacency, like), graph.rows, unchanged * graph.n_nodes
+        )
+
+    def _read_table(self, graph: Graph, like: Tensor) -> Reading:
+        """A row equal to a fitted one is that node; any other is attached to the fitted ones."""
+        if graph.adjacency is not None:
+            raise ValueError(
+                "This model was fitted without edges and links rows by their features. Leave the "
+                "adjacency out, or fit again with one."
+            )
+        assert self.table is not None
+        rows = take_rows(_columns(graph, None), graph.rows)
+        features = self.scaling.transform(self.encoding.transform(rows))
+        n_fitted = self.adjacency.shape[0]
+        nodes = self.twins(features)
+        new = np.flatnonzero(nodes < 0)
+        nodes[new] = n_fitted + np.arange(len(new))
+        # In float32 a row's result would depend, in the seventh digit, on the size of its batch.
+        like = like.double() if like.device.type != "mps" else like
+        grown = attach_rows(self.table, self.adjacency, features[new], self.n_neighbors, like)
+        return Reading(PreparedGraph(*grown, like, n_fitted), nodes, n_fitted)
+
+    def twins(self, features: Matrix) -> np.ndarray:
+        """For each row, the first equal row of the fitted table, or -1."""
+        first = {key: row for row, key in reversed(list(enumerate(row_keys(self.table))))}
+        return np.array([first.get(key, -1) for key in row_keys(features)])
+
+
+def _columns(graph: Graph, structure: Structure | None) -> Table:
+    if structure is None:
+        return graph.features
+    return structure.transform(graph.adjacency, graph.node_ids)

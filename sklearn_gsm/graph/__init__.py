@@ -1,0 +1,6 @@
+"""Graphs as users hold them, and the NumPy and SciPy work on their structure."""
+
+from sklearn_gsm.graph._graph import Graph
+from sklearn_gsm.graph._pagerank import pagerank
+
+__all__ = ["Graph", "pagerank"]

@@ -1,0 +1,79 @@
+"""Check an adjacency matrix and bring it to one form."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_gsm.graph._arrays import as_csr, from_tensor
+
+# Weights are summed in float32.
+_LARGEST_WEIGHT = 1e25
+
+
+def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_array:
+    """A float32 CSR copy in which repeated entries are added up and zeros are dropped."""
+    matrix = from_tensor(adjacency)
+    if not sparse.issparse(matrix):
+        matrix = np.asarray(matrix)
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"adjacency must be a square matrix, but got a {type(adjacency).__name__} of shape "
+            f"{matrix.shape}. For other forms use Graph.from_tables, Graph.from_networkx or "
+            "Graph.from_pyg."
+        )
+    _check_shape(matrix, matrix.shape[0] if n_nodes is None else n_nodes)
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"adjacency must hold real numbers, but its type is {matrix.dtype}.")
+    if sparse.issparse(matrix):
+        matrix = matrix.tocoo()
+    _check_weights(matrix)
+    return as_csr(matrix, np.float32)
+
+
+def _check_shape(matrix: Any, n_nodes: int) -> None:
+    height, width = matrix.shape
+    if height == width == n_nodes:
+        return
+    problem = (
+        f"adjacency has shape {matrix.shape}, but {n_nodes} nodes need ({n_nodes}, {n_nodes})."
+    )
+    if not sparse.issparse(matrix) and height != width and min(height, width) in (2, 3):
+        fix = (
+            "It looks like an edge list. Use Graph.from_tables(nodes, edges, ...), or "
+            "scipy.sparse.coo_array((weights, (sources, targets)), shape=(n, n))."
+        )
+    elif width > n_nodes and height in (n_nodes, width):
+        fix = (
+            "If cross-validation or a split cut the rows, let them carry the graph: "
+            "graph = Graph(X, A); search.fit(graph[mask], y[mask])."
+        )
+    else:
+        fix = "Row i and column i must both stand for row i of X."
+    raise ValueError(f"{problem} {fix}")
+
+
+def _check_weights(matrix: Any) -> None:
+    weights = matrix.data if sparse.issparse(matrix) else matrix.ravel()
+    bad = ~((weights >= 0) & (weights <= np.float64(_LARGEST_WEIGHT)))
+    if bad.any():
+        first = bad.argmax()
+        row, column = (
+            (matrix.row[first], matrix.col[first])
+            if sparse.issparse(matrix)
+            else divmod(first, matrix.shape[1])
+        )
+        raise ValueError(
+            f"adjacency[{row}, {column}] is {weights[first]}. Edge weights must be finite, not "
+            f"negative and at most {_LARGEST_WEIGHT:g}. Drop those edges or rescale the weights."
+        )
+
+
+def is_directed(adjacency: sparse.csr_array) -> bool:
+    """Whether some edge lacks a twin of the same weight, rounding aside."""
+    reverse = adjacency.T.tocsr()
+    return not (
+        np.array_equal(adjacency.indptr, reverse.indptr)
+        and np.array_equal(adjacency.indices, reverse.indices)
+        and np.allclose(adjacency.data, reverse.data, rtol=1e-5, atol=0)
+    )

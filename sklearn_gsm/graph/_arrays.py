@@ -1,0 +1,106 @@
+"""Other libraries' containers as NumPy, SciPy or pandas objects. Nothing is changed in place."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
+
+
+def is_polars(value: Any) -> bool:
+    return type(value).__module__.startswith("polars.")
+
+
+def from_tensor(value: Any) -> Any:
+    """A tensor as a NumPy or SciPy array; anything else as it is."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    tensor = value.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()
+    if tensor.layout == torch.strided:
+        return tensor.numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sparse.coo_array((entries.values().numpy(), entries.indices().numpy()), tensor.shape)
+
+
+def as_column(values: Any) -> pd.Series:
+    """One column by position, with missing entries and large integers intact."""
+    if is_polars(values):
+        # Polars would turn integers with gaps into floats.
+        return pd.Series(values.to_list(), dtype=object if values.null_count() else None)
+    return pd.Series(values).reset_index(drop=True)
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    if is_polars(table):
+        return pd.DataFrame({column.name: column.to_numpy() for column in table.get_columns()})
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+
+
+def as_csr(matrix: Any, dtype: type) -> sparse.csr_array:
+    """A new CSR array without repeated entries or stored zeros."""
+    if sparse.issparse(matrix):
+        entries = matrix.tocoo()
+        values, coordinates = entries.data, (entries.row, entries.col)
+    else:
+        coordinates = np.nonzero(matrix)
+        values = matrix[coordinates]
+    if max(len(values), *matrix.shape) >= 2**31:
+        raise ValueError(
+            f"A matrix of shape {matrix.shape} with {len(values):,} entries is past the limit of "
+            f"{2**31 - 1:,} rows, columns or entries. Use a part of the graph."
+        )
+    # Convert first: repeated entries would overflow a narrow type as they add up.
+    rows, columns = (axis.astype(np.int32, copy=False) for axis in coordinates)
+    result = sparse.csr_array((values.astype(dtype), (rows, columns)), shape=matrix.shape)
+    result.eliminate_zeros()
+    return result
+
+
+def as_table(X: Any) -> Table:
+    """Features as a 2-D array, a CSR array or a pandas frame."""
+    X = from_tensor(X)
+    if isinstance(X, pd.DataFrame) or (is_polars(X) and len(X.shape) == 2):
+        return as_frame(X)
+    if sparse.issparse(X) and X.ndim == 2:
+        return X if X.dtype.kind == "c" else as_csr(X, np.float64)
+    # NumPy would turn the numbers of a mixed list into text.
+    table = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    if table.ndim == 1 and pd.api.types.infer_dtype(table) == "string":
+        return pd.DataFrame({getattr(X, "name", None) or "text": table})
+    if table.ndim != 2:
+        raise ValueError(
+            f"Expected 2D features, one row a node, but got {table.ndim} dimension(s) of shape "
+            f"{table.shape}. Reshape your data with X.reshape(-1, 1) if it is a single column."
+        )
+    return table
+
+
+def take_rows(table: Table, rows: np.ndarray) -> Table:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def stack_rows(top: Table, bottom: Table) -> Table:
+    """One table above the other, in the container of the first."""
+    if isinstance(top, pd.DataFrame):
+        below = bottom if isinstance(bottom, pd.DataFrame) else pd.DataFrame(to_dense(bottom))
+        return pd.concat([top, below.set_axis(top.columns, axis=1)], ignore_index=True)
+    if sparse.issparse(top):
+        return sparse.vstack([top, sparse.csr_array(bottom)], format="csr")
+    return np.vstack([top, to_dense(bottom)])
+
+
+def to_dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def squared_norms(matrix: Matrix) -> np.ndarray:
+    """The squared length of each row."""
+    if sparse.issparse(matrix):
+        return (matrix * matrix).sum(axis=1)
+    return np.einsum("ij,ij->i", matrix, matrix)

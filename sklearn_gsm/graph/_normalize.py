@@ -1,0 +1,48 @@
+"""The matrices that layers multiply by. Row i always gathers from its own entries."""
+
+import numpy as np
+from scipy import sparse
+
+
+def with_self_loops(
+    adjacency: sparse.csr_array, weight: float | np.ndarray = 1.0
+) -> sparse.csr_array:
+    """Give a loop to each node that has none."""
+    missing = (adjacency.diagonal() == 0) * weight
+    return adjacency + sparse.diags_array(missing.astype(adjacency.dtype), format="csr")
+
+
+def mean_operator(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """``D^-1 A``: the weighted mean of the neighbours."""
+    return _rescaled(adjacency, _power(adjacency, -1.0), np.ones(adjacency.shape[1]))
+
+
+def balanced_operator(
+    adjacency: sparse.csr_array, reverse: sparse.csr_array | None = None
+) -> sparse.csr_array:
+    """``D^-1/2 A E^-1/2`` for the row sums D of ``adjacency`` and E of ``reverse`` (or D)."""
+    rows = _power(adjacency, -0.5)
+    return _rescaled(adjacency, rows, rows if reverse is None else _power(reverse, -0.5))
+
+
+def gcn_operator(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """The normalisation of PyTorch Geometric's ``GCNConv``."""
+    return balanced_operator(with_self_loops(adjacency))
+
+
+def diffusion_operator(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """As GCN's, but a loop weighs as much as its node's mean edge, so the unit does not matter."""
+    counts = np.diff(adjacency.indptr)
+    mean_weight = np.where(counts > 0, adjacency.sum(axis=1) / np.maximum(counts, 1), 1.0)
+    return balanced_operator(with_self_loops(adjacency, mean_weight))
+
+
+def _power(adjacency: sparse.csr_array, exponent: float) -> np.ndarray:
+    degrees = adjacency.sum(axis=1).astype(np.float64)
+    return np.power(degrees, exponent, out=np.zeros_like(degrees), where=degrees > 0)
+
+
+def _rescaled(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
+    values = matrix.data * np.repeat(rows, np.diff(matrix.indptr)) * columns[matrix.indices]
+    parts = (values.astype(matrix.dtype), matrix.indices, matrix.indptr)
+    return sparse.csr_array(parts, shape=matrix.shape)

@@ -1,0 +1,90 @@
+"""Graph layers. Each computes ``layer(x, hop) @ then``, folding ``then`` in where it can."""
+
+import inspect
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.utils import softmax
+
+from sklearn_gsm.nn._hops import Hop
+from sklearn_gsm.nn._sparse import Operand
+
+
+def glorot(n_inputs: int, n_outputs: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(n_inputs, n_outputs)))
+
+
+class LinearLayer(nn.Module):
+    """``sum_t term_t @ x @ W_t + b``: GCN, GraphSAGE or a plain layer, by the hop's terms."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, n_terms: int = 1) -> None:
+        super().__init__()
+        self.weight = glorot(n_inputs, n_terms * n_outputs)
+        self.bias = nn.Parameter(torch.zeros(n_outputs))
+
+    def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
+        if then is None:
+            return hop.multiply(x, self.weight) + self.bias
+        folded = (self.weight.view(-1, len(then)) @ then).view(len(self.weight), -1)
+        return hop.multiply(x, folded) + self.bias @ then
+
+
+class AttentionLayer(nn.Module):
+    """``GATConv`` with one head; the log of an edge's weight is added to its attention score."""
+
+    def __init__(self, n_inputs: int, n_outputs: int) -> None:
+        super().__init__()
+        self.weight = glorot(n_inputs, n_outputs)
+        self.attention = glorot(2, n_outputs)
+        self.bias = nn.Parameter(torch.zeros(n_outputs))
+
+    def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
+        (sources, targets), weights, offsets = hop.edges
+        values = x @ self.weight
+        as_source, as_target = self.attention @ values.T
+        scores = as_source.index_select(0, sources) + as_target.index_select(0, targets)
+        shares = softmax(functional.leaky_relu(scores, 0.2) + weights.log(), ptr=offsets)
+        values, bias = (values, self.bias) if then is None else (values @ then, self.bias @ then)
+        return bias + functional.embedding_bag(
+            sources,
+            values,
+            offsets,
+            mode="sum",
+            per_sample_weights=shares,
+            include_last_offset=True,
+        )
+
+
+class UserLayer(nn.Module):
+    """A PyTorch Geometric layer, called as ``layer(x, edge_index)`` on the whole graph."""
+
+    def __init__(
+        self, factory: Callable[[int, int], nn.Module], n_inputs: int, n_outputs: int
+    ) -> None:
+        super().__init__()
+        self.layer = factory(n_inputs, n_outputs)
+        self.n_outputs = n_outputs
+        self.name = type(self.layer).__name__
+        self.takes_weights = "edge_weight" in inspect.signature(self.layer.forward).parameters
+        for part in self.layer.modules():
+            if getattr(part, "cached", False):
+                part.cached = False  # type: ignore[assignment]  # It would ignore a new graph.
+
+    def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
+        edge_index, weights, _ = hop.edges
+        weighted = bool((weights != 1).any())
+        if weighted and not self.takes_weights:
+            raise ValueError(
+                f"The graph has edge weights, but {self.name} takes no edge_weight. Use "
+                "backbone='sage' or 'gat', which do, or drop the weights: adjacency=(A != 0)."
+            )
+        extras = {"edge_weight": weights} if weighted else {}
+        output = self.layer(x.to_dense(), edge_index, **extras)
+        if output.shape[1] != self.n_outputs:
+            raise ValueError(
+                f"backbone(n_in, {self.n_outputs}) must give {self.n_outputs} columns, but "
+                f"{self.name} gave {output.shape[1]}. With several heads, pass concat=False."
+            )
+        return output if then is None else output @ then

@@ -1,0 +1,194 @@
+"""The global memory of the paper: equations 3 to 10."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+
+from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._arrays import from_tensor
+from sklearn_gsm.graph._normalize import gcn_operator, mean_operator
+from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
+from sklearn_gsm.nn._borrowing import borrow
+from sklearn_gsm.nn._layers import glorot
+from sklearn_gsm.nn._sparse import Operand, to_operand, to_tensor
+
+PAPER_PATHS = ("summary", "neighbors")
+# From a neutral start the gate can abandon the local path before that has learnt anything.
+_LOCAL_HEAD_START = 4.0
+
+
+class GraphMemory(nn.Module):
+    """Mix each node's hidden vector with what it reads from a few stored ego-graphs.
+
+    The cells hold their own features and edges, and are part of ``state_dict()``.
+
+    Parameters
+    ----------
+    in_channels : int
+        The width of the features x.
+    hidden_channels : int
+        The width of the hidden vectors z, and of the output.
+    paths : collection of "summary" and "neighbors", default=both
+        What is read: the cells' keys weighted by similarity (equation 6), and the nodes of the
+        most similar cell weighted by attention (equation 8).
+
+    Attributes
+    ----------
+    cells : Cells or None
+        The stored ego-graphs.
+    gate : Tensor of shape (n_nodes, 1 + len(paths))
+        The weights of the last call: the local path, then summary, then neighbours.
+
+    Examples
+    --------
+    >>> x, edge_index = torch.rand(50, 8), torch.randint(50, (2, 200))
+    >>> memory = GraphMemory(8, 16)
+    >>> memory.refresh(x, edge_index, n_memories=5)
+    >>> memory(x, z=torch.rand(50, 16), z_similar=torch.rand(50, 16)).shape
+    torch.Size([50, 16])
+    """
+
+    def __init__(
+        self, in_channels: int, hidden_channels: int, paths: Collection[str] = PAPER_PATHS
+    ) -> None:
+        super().__init__()
+        if not paths or not set(paths) <= set(PAPER_PATHS):
+            raise ValueError(f"paths must hold one or both of {PAPER_PATHS}; got {paths!r}.")
+        self.paths = [path for path in PAPER_PATHS if path in paths]
+        n_gates = 1 + len(self.paths)
+        self.query_weight = glorot(2 * hidden_channels, hidden_channels)
+        self.query_bias = nn.Parameter(torch.zeros(hidden_channels))
+        self.key_weight = glorot(in_channels, hidden_channels)
+        self.key_bias = nn.Parameter(torch.zeros(hidden_channels))
+        if "neighbors" in self.paths:
+            self.member_weight = glorot(in_channels, hidden_channels)
+            self.attention = glorot(2, hidden_channels)
+        self.gate_weight = nn.Parameter(torch.zeros(n_gates, hidden_channels, n_gates))
+        self.gate_bias = nn.Parameter(_LOCAL_HEAD_START * torch.eye(n_gates)[0].clone())
+        self.write(None)
+
+    def write(self, cells: Cells | None) -> None:
+        """Replace the stored ego-graphs."""
+        self.cells = cells
+        self._tensors: _CellTensors | None = None
+
+    def refresh(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        z: Tensor | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        n_memories: int = 10,
+        n_hops: int = 1,
+    ) -> None:
+        """Store the ego-graphs of the medoids of ``z``, or of ``x`` before there is a z.
+
+        Samples are drawn from torch's generator.
+        """
+        from torch_geometric.data import Data
+
+        data = Data(x=x, edge_index=edge_index, edge_weight=edge_weight, num_nodes=len(x))
+        graph: Any = Graph.from_pyg(data)
+        rng = np.random.default_rng(int(torch.randint(2**31, ())))
+        sample = sample_for_medoids(len(x), n_memories, rng)
+        points = graph.features if z is None else from_tensor(z)
+        centers = sample[choose_medoids(points[sample], n_memories, rng)]
+        self.write(cut_cells(graph.features, graph.adjacency, centers, n_hops, rng))
+
+    def forward(
+        self, x: Operand, z: Tensor, z_similar: Operand, then: Tensor | None = None
+    ) -> Tensor:
+        """Return h, of the shape of ``z``.
+
+        Parameters
+        ----------
+        x : shape (n_nodes, in_channels)
+            The features.
+        z, z_similar : shape (n_nodes, hidden_channels)
+            A layer's output on the graph, and another's on the cosine neighbour graph.
+        then : shape (hidden_channels, n_outputs) or None
+            Return ``h @ then`` instead, which is faster than computing h if it is narrow.
+        """
+        cells = self._cell_tensors()
+        width, n_gates = z.shape[1], len(self.gate_bias)
+        then = torch.eye(width).to(z) if then is None else then
+        # Each path's vectors are needed only times these: for the gate, and for the output.
+        readers = torch.cat([self.gate_weight, then.expand(n_gates, -1, -1)], 2).unbind()
+
+        # Nodes run along the last axis from here on, where torch's kernels are fast.
+        with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in self.paths):
+            keys = cells.pooled_features @ self.key_weight + self.key_bias
+            by_z, by_similar = (self.query_weight @ keys.T).chunk(2)
+            similarity = torch.addmm((keys @ self.query_bias)[:, None], by_z.T, z.T)
+            similarity = similarity + (z_similar @ by_similar).T
+        reads = [readers[0].T @ z.T]
+        if "summary" in self.paths:
+            reads.append((keys @ readers[1]).T @ similarity.softmax(0))
+        if "neighbors" in self.paths:
+            reads.append(self._borrow(x, similarity.detach().max(0).indices, readers[-1], cells))
+
+        gate_terms, outputs = torch.stack(reads).split([n_gates, then.shape[1]], 1)
+        gate = (gate_terms.sum(0) + self.gate_bias[:, None]).softmax(0)
+        self.gate = gate.detach().T
+        return (gate[:, None] * outputs).sum(0).T
+
+    def _borrow(self, x: Operand, cell: Tensor, reader: Tensor, cells: "_CellTensors") -> Tensor:
+        narrow = self.member_weight @ torch.cat([self.attention.T, reader], 1)
+        for_nodes, for_members = narrow.split([1, narrow.shape[1] - 1], 1)
+        members = (cells.features @ for_members).index_select(0, cells.slots.flatten())
+        terms, values = members.T.view(-1, *cells.slots.shape).split([1, reader.shape[1]])
+        node_terms = (x @ for_nodes).squeeze(1)
+        return borrow(node_terms, cell, terms.squeeze(0), values * cells.lends, cells.occupied)
+
+    def _cell_tensors(self) -> "_CellTensors":
+        if self.cells is None:
+            raise RuntimeError("The memory is empty. Call memory.refresh(x, edge_index) first.")
+        like, held = self.key_bias, self._tensors
+        if held is None or (held.lends.device, held.lends.dtype) != (like.device, like.dtype):
+            held = self._tensors = _CellTensors(self.cells, like)
+        return held
+
+    def get_extra_state(self) -> dict[str, Any] | None:
+        """The cells as tensors, which ``torch.load`` accepts with ``weights_only=True``."""
+        if self.cells is None:
+            return None
+        return {name: _to_tensors(value) for name, value in vars(self.cells).items()}
+
+    def set_extra_state(self, state: dict[str, Any] | None) -> None:
+        """Restore the cells."""
+        self.write(None if state is None else Cells(**{k: _to_array(v) for k, v in state.items()}))
+
+
+class _CellTensors:
+    """The cells in the form that the forward pass reads: one padded row of slots a cell."""
+
+    def __init__(self, cells: Cells, like: Tensor) -> None:
+        sizes, n_members = np.diff(cells.offsets), len(cells.nodes)
+        membership = sparse.csr_array((np.ones(n_members), np.arange(n_members), cells.offsets))
+        # A GCN layer and the mean over a cell are both linear, so they are applied in advance.
+        pooling = mean_operator(membership) @ gcn_operator(cells.adjacency.astype(np.float64))
+        self.pooled_features = to_operand(pooling @ cells.features, like)
+        self.features = to_operand(cells.features, like)
+        place = np.arange(sizes.max())
+        occupied = place < sizes[:, None]
+        self.slots = torch.as_tensor(cells.offsets[:-1, None] + place * occupied).to(like.device)
+        self.occupied = to_tensor(occupied, like)
+        self.lends = to_tensor(occupied & (place > 0), like)  # The centre lends nothing.
+
+
+def _to_tensors(array: Any) -> Any:
+    if not sparse.issparse(array):
+        return torch.from_numpy(array)
+    return [*map(torch.from_numpy, (array.data, array.indices, array.indptr)), array.shape[1]]
+
+
+def _to_array(stored: Any) -> Any:
+    if not isinstance(stored, list):
+        return from_tensor(stored)
+    data, indices, indptr, width = map(from_tensor, stored)
+    return sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, width))

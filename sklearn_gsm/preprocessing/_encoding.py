@@ -1,0 +1,191 @@
+"""Turn columns of any kind into finite numbers."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import OneHotEncoder
+
+from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, to_dense
+
+MAX_CATEGORIES = 100
+WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
+_LARGEST = 1e30
+_NUMBER_AS_TEXT = r"[-+$€£]?\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[%$€£]?"
+
+
+@dataclass
+class Encoding:
+    """Numbers with gaps filled, flags for the gaps, then one column for each category.
+
+    With ``fill=None`` nothing is encoded, and only finite numbers are accepted.
+    """
+
+    categorical: np.ndarray
+    one_hot: Any
+    fill: np.ndarray | None
+    flagged: np.ndarray
+    is_sparse: bool
+
+    @classmethod
+    def fit_transform(cls, table: Table, automatic: bool) -> tuple[Self, Matrix]:
+        table = _with_column_types(table)
+        categorical = _find_categorical(table)
+        if categorical.any() and not automatic:
+            raise ValueError(
+                f"Column {_name(table, categorical.argmax())} holds text or categories. Encode it, "
+                "or use preprocessing='auto'."
+            )
+        numbers = _numbers(table, categorical)
+        fill, flagged = None, np.zeros(0, dtype=int)
+        if automatic:
+            fill, flagged = _column_means(numbers), np.unique(_where(np.isnan, numbers)[1])
+        one_hot = None
+        if categorical.any():
+            one_hot = OneHotEncoder(
+                min_frequency=2,
+                max_categories=MAX_CATEGORIES,
+                handle_unknown="infrequent_if_exist",
+            ).fit(_categories(table, categorical))
+        encoding = cls(categorical, one_hot, fill, flagged, is_sparse=False)
+        parts = encoding._parts(table, numbers)
+        width = sum(part.shape[1] for part in parts)
+        filled = sum(np.count_nonzero(p.data if sparse.issparse(p) else p) for p in parts)
+        encoding.is_sparse = bool(width >= WIDE and filled < 0.5 * width * table.shape[0])
+        return encoding, encoding._join(parts)
+
+    def transform(self, table: Table) -> Matrix:
+        table = _with_column_types(table, force_frame=self.categorical.any())
+        return self._join(self._parts(table, _numbers(table, self.categorical)))
+
+    def _parts(self, table: Table, numbers: Matrix) -> list[Matrix]:
+        rows, columns = _where(np.isnan, numbers)
+        if len(rows):
+            if self.fill is None:
+                name = _name(table, np.flatnonzero(~self.categorical)[columns[0]])
+                raise ValueError(
+                    f"Column {name} contains NaN. Fill it or use preprocessing='auto'."
+                )
+            numbers = numbers.astype(np.float64)
+            numbers[rows, columns] = self.fill[columns]
+        parts = [numbers]
+        if len(self.flagged):
+            gaps = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=numbers.shape)
+            parts.append(gaps[:, self.flagged])
+        if self.one_hot is not None:
+            parts.append(self.one_hot.transform(_categories(table, self.categorical)))
+        return parts
+
+    def _join(self, parts: list[Matrix]) -> Matrix:
+        if self.is_sparse:
+            blocks = [as_csr(part, np.float64) for part in parts]
+            return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+        return to_dense(parts[0]) if len(parts) == 1 else np.hstack([*map(to_dense, parts)])
+
+
+def _with_column_types(table: Table, force_frame: bool = False) -> Table:
+    """A frame wherever columns may differ in kind."""
+    if not isinstance(table, pd.DataFrame) and (force_frame or table.dtype.kind not in "biufc"):
+        table = pd.DataFrame(to_dense(table))
+    return table.infer_objects() if isinstance(table, pd.DataFrame) else table
+
+
+def _find_categorical(table: Table) -> np.ndarray:
+    categorical = np.zeros(table.shape[1], dtype=bool)
+    if isinstance(table, pd.DataFrame):
+        for position, dtype in enumerate(table.dtypes):
+            if isinstance(dtype, pd.CategoricalDtype):
+                categorical[position] = True
+            elif dtype.kind in "OUS" and any(isinstance(v, str) for v in table.iloc[:, position]):
+                _refuse_numbers_as_text(table.iloc[:, position])
+                categorical[position] = True
+    return categorical
+
+
+def _refuse_numbers_as_text(column: pd.Series) -> None:
+    values = pd.Series(column.dropna().astype(str).unique()).str.strip()
+    numeric = values.str.fullmatch(_NUMBER_AS_TEXT, case=False)
+    if len(values) > 20 and numeric.mean() >= 0.9:
+        examples = [*values[numeric][:2], *values[~numeric][:2]]
+        raise ValueError(
+            f"Column {column.name!r} holds numbers as text, such as {examples}. If they are "
+            "quantities, convert them with pandas.to_numeric, or read the file with the right "
+            "decimal=, thousands= and na_values=. If they are codes, use astype('category')."
+        )
+
+
+def _categories(table: Table, categorical: np.ndarray) -> np.ndarray:
+    """Each value as text that ignores case, outer spaces and 1 against 1.0; gaps are ''."""
+
+    def key(value: Any) -> str:
+        whole = isinstance(value, Real) and float(value).is_integer()
+        return str(int(value) if whole else value).strip().casefold()
+
+    columns = []
+    for position in np.flatnonzero(categorical):
+        codes, values = pd.factorize(pd.DataFrame(table).iloc[:, position])
+        columns.append(np.array([*map(key, values), ""], dtype=object)[codes])
+    return np.column_stack(columns)
+
+
+def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
+    """The other columns, with NaN for gaps."""
+    frame = isinstance(table, pd.DataFrame)
+    if any(dtype.kind == "c" for dtype in (table.dtypes if frame else [table.dtype])):
+        raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
+    positions = np.flatnonzero(~categorical)
+    numbers: Any = table
+    if isinstance(table, pd.DataFrame):
+        numbers = np.empty((len(table), len(positions)), order="F")
+        for place, position in enumerate(positions):
+            numbers[:, place] = _column_as_numbers(table.iloc[:, position])
+    elif numbers.dtype not in (np.float32, np.float64):
+        numbers = numbers.astype(np.result_type(numbers.dtype, np.float32))
+    rows, columns = _where(lambda values: (values > _LARGEST) | (values < -_LARGEST), numbers)
+    if len(rows):
+        raise ValueError(
+            f"Column {_name(table, positions[columns[0]])} contains infinity or a value beyond "
+            f"{_LARGEST:g} in row {rows[0]}. Rescale it, or write NaN if the value is unknown."
+        )
+    return numbers
+
+
+def _column_as_numbers(column: pd.Series) -> np.ndarray:
+    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64"):
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"Column {column.name!r} should hold numbers: {error}. Convert it with "
+            "pandas.to_numeric, or expand it into columns of numbers."
+        ) from None
+
+
+def _column_means(numbers: Matrix) -> np.ndarray:
+    if sparse.issparse(numbers):
+        gaps = np.isnan(numbers.data)
+        width = numbers.shape[1]
+        sums = np.bincount(numbers.indices[~gaps], numbers.data[~gaps], width)
+        counts = numbers.shape[0] - np.bincount(numbers.indices[gaps], minlength=width)
+    else:
+        present = ~np.isnan(numbers)
+        sums, counts = numbers.sum(axis=0, where=present, dtype=np.float64), present.sum(axis=0)
+    return sums / np.maximum(counts, 1)
+
+
+def _where(condition: Any, matrix: Matrix) -> tuple[np.ndarray, ...]:
+    """The rows and columns of the stored values that meet ``condition``."""
+    found = np.flatnonzero(condition(matrix.data if sparse.issparse(matrix) else matrix))
+    if sparse.issparse(matrix):
+        return np.searchsorted(matrix.indptr, found, side="right") - 1, matrix.indices[found]
+    return np.divmod(found, max(matrix.shape[1], 1))
+
+
+def _name(table: Table, position: Any) -> str:
+    return repr(table.columns[position]) if isinstance(table, pd.DataFrame) else str(position)

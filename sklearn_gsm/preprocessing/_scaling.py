@@ -1,0 +1,144 @@
+"""Ways to scale encoded columns. Every row is scaled by itself, from fitted constants."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import QuantileTransformer, normalize
+from sklearn.utils import gen_batches
+
+from sklearn_gsm.graph._arrays import Matrix, as_csr, squared_norms, to_dense
+
+ROW_LENGTH = 4.0  # Typical length of a scaled row: the learning rates are set for it.
+_DENSE_FROM = 0.15  # Past this share of non-zeros, dense products are the faster ones.
+_SAMPLE_SIZE = 50_000
+
+
+def plausible_scalings(encoded: Matrix) -> list[str]:
+    """The scalings worth a try, the likeliest first."""
+    if sparse.issparse(encoded):
+        return ["tfidf", "shared"]
+    spreads = _sample(encoded).std(axis=0)
+    # Many columns of like spread are pixels or an embedding, whose variances mean something.
+    if len(spreads) >= 16 and spreads.max() <= 8 * np.median(spreads):
+        return ["shared", "standard", "quantile"]
+    return ["standard", "quantile"]
+
+
+@dataclass
+class ColumnScaling:
+    """Dense columns: tame the tails ("standard") or rank them ("quantile"), then standardise."""
+
+    name: str
+    median: np.ndarray
+    spread: np.ndarray
+    quantiles: Any
+    mean: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, name: str, columns: Matrix) -> Self:
+        sample = _sample(columns)
+        low, median, high = np.percentile(sample, [25, 50, 75], axis=0)
+        spread = np.where(high > low, high - low, _deviations(sample))
+        quantiles = None
+        if name == "quantile":
+            quantiles = QuantileTransformer(n_quantiles=min(200, len(sample)), subsample=None)
+            quantiles.fit(sample)
+        scaling = cls(name, median, spread, quantiles, np.zeros(1), np.ones(1))
+        reshaped = scaling.transform(sample)
+        scaling.mean = reshaped.mean(axis=0)
+        if name != "shared":
+            # A flag keeps one unit between its values, so that a rare one does not stand out.
+            is_flag = ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(axis=0)
+            gap = np.ptp(reshaped, axis=0)
+            scaling.scale = np.where(is_flag & (gap > 0), gap / 2, _deviations(reshaped))
+        return scaling
+
+    def transform(self, columns: Matrix) -> np.ndarray:
+        values = to_dense(columns).astype(np.float64)
+        if self.name == "quantile":
+            values = self.quantiles.transform(values)
+        elif self.name == "standard":
+            values = np.arcsinh((values - self.median) / (2 * self.spread))
+        return (values - self.mean) / self.scale
+
+
+@dataclass
+class Scaling:
+    """One scaling of a whole table; "none" only converts it.
+
+    In a sparse table, mostly filled columns of measurements are standardised, and the others are
+    words: weighted by TF-IDF, or under "shared" left in proportion.
+    """
+
+    name: str
+    measured: np.ndarray
+    columns: ColumnScaling | None
+    word_weights: np.ndarray | None
+    gain: float
+    is_dense: bool
+
+    @classmethod
+    def fit(cls, name: str, encoded: Matrix) -> Self:
+        n_rows, width = encoded.shape
+        measured, word_weights, is_dense = np.arange(width), None, True
+        if sparse.issparse(encoded):
+            counts = np.bincount(encoded.indices, minlength=width)
+            graded = np.bincount(encoded.indices, encoded.data != 1, width) > 0
+            measured = np.flatnonzero(graded & (counts > 0.9 * n_rows))
+            word_weights = (
+                np.log((1 + n_rows) / (1 + counts)) + 1 if name == "tfidf" else counts * 0 + 1.0
+            )
+            word_weights[measured] = 0
+            is_dense = bool(encoded.nnz > _DENSE_FROM * n_rows * width)
+        if name == "none":
+            return cls(name, measured[:0], None, None, 1.0, is_dense)
+        columns = None
+        if len(measured):
+            column_scaling = name if word_weights is None else "standard"
+            columns = ColumnScaling.fit(column_scaling, _every_nth(encoded)[:, measured])
+        scaling = cls(name, measured, columns, word_weights, 1.0, is_dense)
+        length = np.sqrt(squared_norms(scaling._unit(_every_nth(encoded))).mean())
+        scaling.gain = float(ROW_LENGTH / length) if length > 0 else 1.0
+        return scaling
+
+    def transform(self, encoded: Matrix) -> Matrix:
+        """The features as float32."""
+        if sparse.issparse(encoded):
+            scaled = (self._unit(encoded) * self.gain).astype(np.float32)
+            return scaled.toarray() if self.is_dense else scaled
+        scaled = np.empty(encoded.shape, dtype=np.float32)
+        for batch in gen_batches(len(encoded), 20_000):
+            scaled[batch] = self._unit(encoded[batch]) * self.gain
+        return scaled
+
+    def _unit(self, encoded: Matrix) -> Matrix:
+        if self.word_weights is None:
+            return encoded if self.columns is None else self.columns.transform(encoded)
+        words = sparse.csr_array(encoded, copy=True)
+        if self.name == "tfidf":
+            words.data = np.sign(words.data) * np.log1p(np.abs(words.data))
+        words.data *= self.word_weights[words.indices]
+        if self.name == "tfidf":
+            words = normalize(words, copy=False) * ROW_LENGTH
+        if self.columns is None:
+            return words
+        placed = sparse.eye_array(encoded.shape[1], format="csr")[self.measured]
+        standardised = as_csr(self.columns.transform(encoded[:, self.measured]), np.float64)
+        return as_csr(words + standardised @ placed, np.float64)
+
+
+def _every_nth(matrix: Matrix) -> Matrix:
+    step = -(-matrix.shape[0] // _SAMPLE_SIZE)
+    return matrix if step == 1 else matrix[::step]
+
+
+def _sample(columns: Matrix) -> np.ndarray:
+    return np.ascontiguousarray(to_dense(_every_nth(columns)), dtype=np.float64)
+
+
+def _deviations(sample: np.ndarray) -> np.ndarray:
+    """Standard deviations, with 1 for a constant column."""
+    return np.where(np.ptp(sample, axis=0) > 0, sample.std(axis=0), 1.0)

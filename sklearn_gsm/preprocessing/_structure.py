@@ -1,0 +1,79 @@
+"""Features for a graph that has none."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from sklearn_gsm.graph import pagerank
+from sklearn_gsm.graph._normalize import mean_operator
+
+_N_POSITIONS = 16
+
+
+@dataclass
+class Structure:
+    """Describes a node by its role (degrees, PageRank, its neighbours' degrees) and its position.
+
+    Positions are spectral coordinates, which mean something only in the fitted graph. So its nodes
+    keep theirs, by id, and a new node takes the mean of its neighbours'. A graph that does not
+    share most of the fitted edges gets no positions.
+    """
+
+    ids: np.ndarray
+    edges: sparse.csr_array
+    positions: np.ndarray
+
+    @classmethod
+    def fit(cls, adjacency: sparse.csr_array, ids: pd.Index, seed: int) -> Self:
+        edges = _undirected(adjacency)
+        degrees = edges.sum(axis=1)
+        # Padded degrees keep small components from taking up the leading coordinates.
+        damping = sparse.diags_array((degrees + degrees.mean() + 1) ** -0.5)
+        vectors, values, _ = randomized_svd(
+            damping @ edges @ damping, _N_POSITIONS, random_state=seed
+        )
+        positions = normalize(vectors * values * (degrees > 0)[:, None]).astype(np.float32)
+        return cls(ids.to_numpy(), edges.astype(bool), positions)
+
+    def transform(self, adjacency: sparse.csr_array, ids: pd.Index) -> np.ndarray:
+        edges = _undirected(adjacency)
+        mean = mean_operator(edges)
+        degree = np.log1p(edges.sum(axis=1))
+        around = mean @ degree
+        roles = [
+            np.log1p(np.diff(adjacency.indptr)),
+            np.log1p(np.bincount(adjacency.indices, minlength=len(ids))),
+            np.log1p(adjacency.sum(axis=1)),
+            np.log(pagerank(adjacency) * len(ids)),
+            around,
+            np.sqrt(np.maximum(mean @ degree**2 - around**2, 0)),
+            (edges * degree).tocsr().max(axis=1).toarray().ravel(),
+            mean @ around,
+        ]
+        return np.column_stack([*roles, self._positions(edges, mean, ids)]).astype(np.float32)
+
+    def _positions(
+        self, edges: sparse.csr_array, mean: sparse.csr_array, ids: pd.Index
+    ) -> np.ndarray:
+        fitted = pd.Index(self.ids, dtype=object, tupleize_cols=False).get_indexer(
+            ids.astype(object)
+        )
+        known = np.flatnonzero(fitted >= 0)
+        before = self.edges[fitted[known]][:, fitted[known]]
+        positions = np.zeros((len(ids), self.positions.shape[1]))
+        if 2 * (before * edges[known][:, known]).nnz < before.nnz:
+            return positions
+        positions[known] = self.positions[fitted[known]]
+        new = np.flatnonzero(fitted < 0)
+        for _ in range(3 if len(new) else 0):
+            positions[new] = normalize(mean[new] @ positions)
+        return positions
+
+
+def _undirected(adjacency: sparse.csr_array) -> sparse.csr_array:
+    return ((adjacency + adjacency.T) > 0).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Train networks through skorch, and choose among them on held-out labels."""

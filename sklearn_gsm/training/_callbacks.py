@@ -1,0 +1,97 @@
+"""What happens between epochs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from skorch.callbacks import Callback
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from sklearn_gsm.training._labels import Labels
+from sklearn_gsm.training._net import StopTraining
+from sklearn_gsm.training._scoring import Judge
+
+_RACE_EVERY = 20
+
+
+class KeepBest(Callback):
+    """Stop when the validation score stalls, and restore the best weights with their cells.
+
+    An epoch within half a label's worth of the best is a tie, which the later epoch wins: a
+    handful of labels should not end training at a lucky start. Given a ``rival`` score, it also
+    gives up on a network that is behind it and not catching up.
+    """
+
+    def __init__(
+        self, labels: Labels, like: Tensor, patience: int | None, rival: float | None
+    ) -> None:
+        self.judge = Judge(labels, like)
+        self.tolerance = 0.5 / labels.effective_size
+        self.patience = patience
+        self.rival = rival
+        self.bests: list[float] = []
+        self.gave_up = False
+
+    def on_batch_end(
+        self, net: Any, batch: Any = None, training: bool = False, **step: Any
+    ) -> None:
+        if training:
+            return
+        loss = self.judge.loss(step["y_pred"])
+        self.bests.append(min([loss, *self.bests[-1:]]))
+        net.history.record("valid_brier", loss)
+        net.history.record("kept", loss <= self.bests[-1] + self.tolerance)
+        if net.history[-1]["kept"]:
+            module = net.module_
+            self.tensors = [*module.parameters(), *module.buffers()]
+            self.copies = [tensor.detach().clone() for tensor in self.tensors]
+            self.cells = None if module.memory is None else module.memory.cells
+
+    def on_epoch_end(self, net: Any, **arguments: Any) -> None:
+        if self.patience is None:
+            return
+        epoch, best = len(self.bests), self.bests[-1]
+        if epoch > self.patience and self.bests[-1 - self.patience] - best < 1e-4:
+            raise StopTraining
+        if self.rival is not None and epoch > _RACE_EVERY and epoch % (_RACE_EVERY // 2) == 0:
+            hoped_for = best - 3 * (self.bests[-1 - _RACE_EVERY] - best)
+            self.gave_up = hoped_for > 1.05 * self.rival + self.tolerance
+            if self.gave_up:
+                raise StopTraining
+
+    def on_train_end(self, net: Any, **arguments: Any) -> None:
+        with torch.no_grad():
+            for tensor, copy in zip(self.tensors, self.copies, strict=True):
+                tensor.copy_(copy)
+        if net.module_.memory is not None:
+            net.module_.memory.write(self.cells)
+
+
+class Periodically(Callback):
+    """Call ``action(module)`` without dropout or gradients once ``start``, then ``every``, more
+    epochs are done."""
+
+    def __init__(self, action: Callable[[Any], None], start: int, every: int) -> None:
+        self.action = action
+        self.start = start
+        self.every = every
+
+    def on_epoch_begin(self, net: Any, **arguments: Any) -> None:
+        since = len(net.history) - 1 - self.start
+        if since >= 0 and since % self.every == 0:
+            with torch.no_grad():
+                self.action(net.module_.eval())
+
+
+class Progress(Callback):
+    """One bar for a network's epochs."""
+
+    def __init__(self, bar: tqdm) -> None:
+        self.bar = bar
+
+    def on_epoch_end(self, net: Any, **arguments: Any) -> None:
+        losses = {key: np.round(net.history[-1, key], 3) for key in ("train_loss", "valid_loss")}
+        self.bar.set_postfix(losses, refresh=False)
+        self.bar.update()

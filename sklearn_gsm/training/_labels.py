@@ -1,0 +1,76 @@
+"""Labelled nodes, and their division into folds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+N_FOLDS = 5
+_ENOUGH_HELD_OUT = 1000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Distinct nodes, each with a class number and a positive weight."""
+
+    rows: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
+    n_classes: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, key: np.ndarray | slice) -> "Labels":
+        return Labels(self.rows[key], self.classes[key], self.weights[key], self.n_classes)
+
+    @property
+    def one_hot(self) -> np.ndarray:
+        return (self.classes[:, None] == np.arange(self.n_classes)).astype(np.float32)
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The weights, scaled to sum to 1."""
+        return self.weights / self.weights.sum()
+
+    @property
+    def effective_size(self) -> float:
+        """How many equally weighted labels would say as much."""
+        return float(1 / np.square(self.shares).sum()) if len(self) else 0.0
+
+    def sample(self, size: int, rng: np.random.Generator) -> "Labels":
+        """About ``size`` labels, favouring heavy ones and reweighted to stand for all."""
+        if len(self) <= size:
+            return self
+        chances = np.minimum(self.shares * size, 1)
+        reweighted = Labels(self.rows, self.classes, self.weights / chances, self.n_classes)
+        return reweighted[rng.random(len(self)) < chances]
+
+
+def join(parts: list[Labels]) -> Labels:
+    columns = zip(*((part.rows, part.classes, part.weights) for part in parts), strict=True)
+    rows, classes, weights = map(np.concatenate, columns)
+    return Labels(rows, classes, weights, parts[0].n_classes)
+
+
+class Fold(NamedTuple):
+    train: Labels
+    held_out: Labels
+
+
+def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:
+    """Stratified folds in each of which every class trains.
+
+    It stops once enough labels are held out to choose by, but not before the second fold, so that
+    every label trains somewhere. If no label can be spared, the only fold holds out nothing.
+    """
+    order = np.lexsort((rng.random(len(labels)), labels.classes))
+    order = order[np.bincount(labels.classes)[labels.classes[order]] > 1]
+    part = np.full(len(labels), -1)
+    part[order] = np.arange(len(order)) % N_FOLDS
+    folds: list[Fold] = []
+    for number in range(max(1, min(N_FOLDS, len(order)))):
+        folds.append(Fold(labels[part != number], labels[part == number]))
+        if number and sum(fold.held_out.effective_size for fold in folds) >= _ENOUGH_HELD_OUT:
+            break
+    return folds

@@ -1,0 +1,136 @@
+"""What the user asked for, and the networks worth training for it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sklearn_gsm.nn._memory import PAPER_PATHS
+
+BACKBONES = ("gcn", "sage", "gat", "ppr", "directed", "residual")
+TUNABLE = (
+    "hidden_size",
+    "n_layers",
+    "dropout",
+    "learning_rate",
+    "weight_decay",
+    "max_epochs",
+    "patience",
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimator's parameters. ``given`` has those of ``TUNABLE`` that are not "auto"."""
+
+    backbone: Any
+    given: dict[str, Any]
+    memory_paths: tuple[str, ...]  # empty if the memory is off
+    n_memories: int | None
+    n_neighbors: int
+    n_hops: int
+    insists_on_memory: bool
+    clusterer: Any
+    batch_size: int | None
+    callbacks: list[Any]
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that defines one network and its training."""
+
+    name: str
+    backbone: Any
+    inputs: str  # "features", or the key of a descriptor
+    direction: str  # "out", "in" or "both"
+    paths: list[str]
+    n_neighbors: int
+    self_training: bool
+    hidden_size: int
+    n_layers: int
+    dropout: float
+    learning_rate: float
+    weight_decay: float
+    max_epochs: int
+    patience: int | None
+
+
+@dataclass(frozen=True)
+class Situation:
+    """The facts about a task that the defaults depend on."""
+
+    n_nodes: int
+    n_edges: int
+    n_labels: int
+    is_directed: bool
+    is_table: bool
+    direction: str
+    uses_edges: bool
+
+
+def plan(settings: Settings, situation: Situation) -> list[Recipe]:
+    """The networks to try, cheapest first."""
+    if settings.backbone != "auto":
+        return [_recipe(settings.backbone, settings, situation)]
+    ppr = _recipe("ppr", settings, situation)
+    recipes = [replace(ppr, name="no edges", inputs="own")]
+    if situation.uses_edges:
+        recipes.append(ppr)
+    if situation.n_labels < situation.n_nodes / 4:
+        recipes.append(replace(ppr, name="ppr, self-trained", self_training=True))
+    # A deep network reads the whole graph in every epoch, and needs many labels to repay that.
+    deep = situation.n_labels >= max(200, situation.n_nodes / 10) and not situation.is_table
+    backbones = ["directed"] * (deep and situation.is_directed) + ["residual"] * deep + ["gcn"]
+    return recipes + [_recipe(backbone, settings, situation) for backbone in backbones]
+
+
+def _recipe(backbone: Any, settings: Settings, situation: Situation) -> Recipe:
+    recipe = Recipe(
+        name=backbone if isinstance(backbone, str) else getattr(backbone, "__name__", "custom"),
+        backbone=backbone,
+        inputs="features",
+        direction="out",
+        paths=[path for path in settings.memory_paths if path in PAPER_PATHS],
+        n_neighbors=settings.n_neighbors,
+        self_training=False,
+        hidden_size=64,
+        n_layers=2,
+        dropout=0.5,
+        learning_rate=0.01,
+        weight_decay=5e-4,
+        max_epochs=200,
+        patience=40,
+    )
+    return replace(recipe, **(_departures(backbone, situation) | settings.given))
+
+
+def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
+    match backbone:
+        case "ppr":
+            # The same prior on the weights, however many labels stand against it.
+            decay = min(0.3 / situation.n_labels, 5e-3)
+            return {"inputs": "diffused", "learning_rate": 0.02, "weight_decay": decay}
+        case "directed":
+            return {
+                "direction": situation.direction,
+                "n_layers": 4,
+                "dropout": 0.0,
+                "weight_decay": 0.0,
+                "max_epochs": 400,
+                "patience": 60,
+            }
+        case "residual":
+            # Twice the usual distance between two nodes of a random graph with these degrees.
+            degree = max(situation.n_edges / situation.n_nodes, 2)
+            depth = np.clip(round(2 * np.log(situation.n_nodes) / np.log(degree)), 3, 10)
+            return {
+                "direction": "both" if situation.is_directed else "out",
+                "n_layers": int(depth),
+                "hidden_size": 32,
+                "dropout": 0.2,
+                "weight_decay": 0.0,
+                "max_epochs": 300,
+            }
+        case _:
+            return {}

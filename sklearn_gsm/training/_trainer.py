@@ -1,0 +1,96 @@
+"""Train one network on one fold."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from skorch.history import History
+from tqdm.auto import tqdm
+
+from sklearn_gsm.graph._arrays import Matrix
+from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
+from sklearn_gsm.nn._network import GSMNetwork
+from sklearn_gsm.training._callbacks import KeepBest, Periodically, Progress
+from sklearn_gsm.training._labels import Fold
+from sklearn_gsm.training._model import build_network
+from sklearn_gsm.training._net import GraphNet, MiniBatches, make_batch
+from sklearn_gsm.training._prepared import PreparedGraph
+from sklearn_gsm.training._recipes import Recipe, Settings
+from sklearn_gsm.training._self_training import SelfTraining
+
+REFRESH_EVERY = 100
+PAPER_N_MEMORIES = 10
+
+
+@dataclass
+class Trained:
+    network: GSMNetwork
+    history: History
+    kept_epoch: int
+    gave_up: bool
+
+
+@dataclass
+class Trainer:
+    """``matches`` has the nodes' shares in the voting cells, if those exist before training."""
+
+    graph: PreparedGraph
+    settings: Settings
+    rng: np.random.Generator
+    matches: np.ndarray | None = None
+
+    def train(self, recipe: Recipe, fold: Fold, rival: float | None = None) -> Trained:
+        """Without held-out labels it runs all epochs, and validates on the training labels."""
+        graph, settings = self.graph, self.settings
+        network = build_network(recipe, graph, fold.train.n_classes)
+        callbacks: list[Any] = []
+        if network.memory is not None:
+            network.memory.write(self.cut_cells(recipe.inputs))
+            refresh = partial(self._refresh, recipe)
+            callbacks.append(("memory", Periodically(refresh, REFRESH_EVERY, REFRESH_EVERY)))
+        batches: Any
+        if recipe.self_training:
+            teacher = SelfTraining(graph, recipe, fold.train, self.matches, self.rng)
+            batches = [teacher.batch]
+            callbacks.append(("self_training", Periodically(teacher.relabel, 20, 10)))
+        elif settings.batch_size is not None and settings.batch_size < len(fold.train):
+            batches = MiniBatches(graph, recipe, fold.train, settings.batch_size, self.rng)
+        else:
+            batches = [make_batch(graph, recipe, fold.train)]
+        keeper = None
+        if len(fold.held_out):
+            keeper = KeepBest(fold.held_out, graph.like, recipe.patience, rival)
+            callbacks.append(("keep_best", keeper))
+        validation = batches if keeper is None else [make_batch(graph, recipe, fold.held_out)]
+
+        with tqdm(desc=recipe.name, total=recipe.max_epochs, disable=not settings.verbose) as bar:
+            net = GraphNet(
+                network,
+                criterion=torch.nn.CrossEntropyLoss,
+                classes=np.arange(fold.train.n_classes),
+                lr=recipe.learning_rate,
+                optimizer__weight_decay=recipe.weight_decay,
+                max_epochs=recipe.max_epochs,
+                callbacks=callbacks + [Progress(bar)] * settings.verbose + settings.callbacks,
+                device=graph.like.device,
+            ).fit((batches, validation), None)
+        kept_epoch = max(row["epoch"] for row in net.history if row.get("kept", True))
+        return Trained(network.eval(), net.history, kept_epoch, bool(keeper and keeper.gave_up))
+
+    def cut_cells(self, inputs: str, n_memories: int | None = None, encode: Any = None) -> Cells:
+        """The ego-graphs of the medoids of ``inputs``, or of what ``encode(rows)`` returns."""
+        graph, settings = self.graph, self.settings
+        n_memories = settings.n_memories or n_memories or PAPER_N_MEMORIES
+        sample = sample_for_medoids(graph.n_nodes, n_memories, self.rng)
+        points: Matrix = graph.inputs[inputs][sample] if encode is None else encode(sample)
+        centers = sample[choose_medoids(points, n_memories, self.rng, settings.clusterer)]
+        return cut_cells(graph.inputs[inputs], graph.adjacency, centers, settings.n_hops, self.rng)
+
+    def _refresh(self, recipe: Recipe, network: Any) -> None:
+        def hidden_vectors(rows: np.ndarray) -> np.ndarray:
+            inputs = self.graph.network_input(recipe, rows, first_only=True)
+            return network.backbone.start(inputs)[: len(rows)].cpu().numpy()
+
+        network.memory.write(self.cut_cells(recipe.inputs, encode=hidden_vectors))
