@@ -21,7 +21,7 @@ from sklearn_gsm.graph import Graph
 from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._outcome import Outcome
 from sklearn_gsm.training._probe import Probe
-from sklearn_gsm.training._search import Search
+from sklearn_gsm.training._search import search
 
 
 class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
@@ -217,7 +217,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
             probe = Probe(labels, validation, rng)
             automatic = self.preprocessing is not None
             reader, prepared = Reader.fit(graph, probe, automatic, self.n_neighbors, seed, like)
-            outcome = Search(prepared, labels, validation, settings, rng).run(probe)
+            outcome = search(prepared, labels, validation, settings, probe, rng)
 
         self._check_columns(graph, reset=True)
         self._keep(graph, classes, reader, outcome)

@@ -29,7 +29,7 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         graph with one column.
     supervised : bool or "auto", default="auto"
         Whether it needs labels. "auto" says yes if its scikit-learn tags, or those of any
-        estimator inside it, do.
+        estimator inside it, do, and for selectors with a ``score_func``.
 
     Attributes
     ----------
@@ -102,7 +102,11 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             return bool(self.supervised)
         parts = [self.transformer, *self.transformer.get_params(deep=True).values()]
         estimators = (part for part in parts if isinstance(part, BaseEstimator))
-        return any(get_tags(estimator).target_tags.required for estimator in estimators)
+        # SelectKBest and its kin are tagged as unsupervised, though their usual scores need y.
+        return any(
+            get_tags(estimator).target_tags.required or hasattr(estimator, "score_func")
+            for estimator in estimators
+        )
 
     def _input(self, features: Any) -> Any:
         first = self.transformer

@@ -30,11 +30,15 @@ def gcn_operator(adjacency: sparse.csr_array) -> sparse.csr_array:
     return balanced_operator(with_self_loops(adjacency))
 
 
-def diffusion_operator(adjacency: sparse.csr_array) -> sparse.csr_array:
-    """As GCN's, but a loop weighs as much as its node's mean edge, so the unit does not matter."""
+def diffusion_operator(adjacency: sparse.csr_array, one_way: bool) -> sparse.csr_array:
+    """As GCN's, but a loop weighs as much as its node's mean edge, so the unit does not matter.
+
+    Over one-way edges GCN's entries have no bound, so those get the mean instead.
+    """
     counts = np.diff(adjacency.indptr)
     mean_weight = np.where(counts > 0, adjacency.sum(axis=1) / np.maximum(counts, 1), 1.0)
-    return balanced_operator(with_self_loops(adjacency, mean_weight))
+    looped = with_self_loops(adjacency, mean_weight)
+    return mean_operator(looped) if one_way else balanced_operator(looped)
 
 
 def _power(adjacency: sparse.csr_array, exponent: float) -> np.ndarray:

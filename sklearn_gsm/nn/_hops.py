@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sklearn_gsm.graph._arrays import Matrix
 from sklearn_gsm.graph._fields import Field
-from sklearn_gsm.nn._sparse import Operand, SparseOperator, to_operand
+from sklearn_gsm.nn._sparse import Operand, SparseOperator, times, to_operand
 
 # The matrices whose products a layer adds up. None stands for the identity: a node's own row.
 Terms = Sequence[sparse.csr_array | None]
@@ -29,7 +29,7 @@ class Hop:
 
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
         """The sum of ``term_t @ x @ weight_t``, where the ``weight_t`` stand side by side."""
-        product = x @ weight
+        product = times(x, weight)
         if len(self.operators) == 1:
             return self._gather(self.operators[0], product)
         parts = product.chunk(len(self.operators), dim=1)
@@ -61,7 +61,7 @@ class InputHop(Hop):
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
         if not isinstance(self.features, Tensor):
             return super().multiply(x, weight)
-        return self._gathered @ weight.view(self._gathered.shape[1], -1)
+        return times(self._gathered, weight.reshape(self._gathered.shape[1], -1))
 
     @cached_property
     def _gathered(self) -> Tensor:

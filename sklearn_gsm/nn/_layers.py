@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch_geometric.utils import softmax
 
 from sklearn_gsm.nn._hops import Hop
-from sklearn_gsm.nn._sparse import Operand
+from sklearn_gsm.nn._sparse import Operand, times
 
 
 def glorot(n_inputs: int, n_outputs: int) -> nn.Parameter:
@@ -27,7 +27,7 @@ class LinearLayer(nn.Module):
     def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
         if then is None:
             return hop.multiply(x, self.weight) + self.bias
-        folded = (self.weight.view(-1, len(then)) @ then).view(len(self.weight), -1)
+        folded = times(self.weight.view(-1, len(then)), then).reshape(len(self.weight), -1)
         return hop.multiply(x, folded) + self.bias @ then
 
 

@@ -14,7 +14,7 @@ from sklearn_gsm.graph._normalize import gcn_operator, mean_operator
 from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
 from sklearn_gsm.nn._borrowing import borrow
 from sklearn_gsm.nn._layers import glorot
-from sklearn_gsm.nn._sparse import Operand, to_operand, to_tensor
+from sklearn_gsm.nn._sparse import Operand, times, to_operand, to_tensor
 
 PAPER_PATHS = ("summary", "neighbors")
 # From a neutral start the gate can abandon the local path before that has learnt anything.
@@ -123,10 +123,10 @@ class GraphMemory(nn.Module):
         # Nodes run along the last axis from here on, where torch's kernels are fast.
         with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in self.paths):
             keys = cells.pooled_features @ self.key_weight + self.key_bias
-            by_z, by_similar = (self.query_weight @ keys.T).chunk(2)
-            similarity = torch.addmm((keys @ self.query_bias)[:, None], by_z.T, z.T)
-            similarity = similarity + (z_similar @ by_similar).T
-        reads = [readers[0].T @ z.T]
+            by_z, by_similar = (keys @ self.query_weight.T).chunk(2, 1)
+            similarity = torch.addmm((keys @ self.query_bias)[:, None], by_z, z.T)
+            similarity = similarity + (z_similar @ by_similar.T).T
+        reads = [times(z, readers[0]).T]
         if "summary" in self.paths:
             reads.append((keys @ readers[1]).T @ similarity.softmax(0))
         if "neighbors" in self.paths:
@@ -138,10 +138,10 @@ class GraphMemory(nn.Module):
         return (gate[:, None] * outputs).sum(0).T
 
     def _borrow(self, x: Operand, cell: Tensor, reader: Tensor, cells: "_CellTensors") -> Tensor:
-        narrow = self.member_weight @ torch.cat([self.attention.T, reader], 1)
+        narrow = times(self.member_weight, torch.cat([self.attention.T, reader], 1))
         for_nodes, for_members = narrow.split([1, narrow.shape[1] - 1], 1)
-        members = (cells.features @ for_members).index_select(0, cells.slots.flatten())
-        terms, values = members.T.view(-1, *cells.slots.shape).split([1, reader.shape[1]])
+        members = times(cells.features, for_members).index_select(0, cells.slots.flatten())
+        terms, values = members.T.reshape(-1, *cells.slots.shape).split([1, reader.shape[1]])
         node_terms = (x @ for_nodes).squeeze(1)
         return borrow(node_terms, cell, terms.squeeze(0), values * cells.lends, cells.occupied)
 

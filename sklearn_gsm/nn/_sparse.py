@@ -90,6 +90,13 @@ class Deferred:
 Operand: TypeAlias = Tensor | SparseOperator | Deferred
 
 
+def times(matrix: Operand, weight: Tensor) -> Tensor:
+    """``matrix @ weight``. MKL is up to seven times as fast on a narrow product's transpose."""
+    if isinstance(matrix, Tensor) and 1 < weight.shape[1] < 16:
+        return (weight.T.contiguous() @ matrix.T).T
+    return matrix @ weight
+
+
 def to_tensor(array: np.ndarray, like: Tensor) -> Tensor:
     """With the type and device of ``like``, sharing memory where it can."""
     return torch.from_numpy(np.require(array, requirements="CW")).to(like)

@@ -6,28 +6,15 @@ from typing import Self
 
 import numpy as np
 import torch
-from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from sklearn_gsm.graph._arrays import Matrix
-from sklearn_gsm.graph._normalize import diffusion_operator
-from sklearn_gsm.nn._sparse import SparseOperator, to_operand, to_tensor
+from sklearn_gsm.nn._sparse import to_operand, to_tensor
 
 RANK = 128
-_TELEPORT, _N_STEPS = 0.1, 16
 _SAMPLE_SIZE = 10_000
 _LENGTH = 2.0
-
-
-def diffuse(own: Tensor, adjacency: sparse.csr_array) -> tuple[Tensor, Tensor]:
-    """The vectors after one step over the edges, and near personalised PageRank's fixed point."""
-    step = SparseOperator(diffusion_operator(adjacency), own)
-    near = step @ own
-    far = near.lerp(own, _TELEPORT)
-    for _ in range(_N_STEPS - 1):
-        far = (step @ far).lerp_(own, _TELEPORT)
-    return near, far
 
 
 @dataclass

@@ -44,10 +44,11 @@ class KeepBest(Callback):
         net.history.record("valid_brier", loss)
         net.history.record("kept", loss <= self.bests[-1] + self.tolerance)
         if net.history[-1]["kept"]:
-            module = net.module_
-            self.tensors = [*module.parameters(), *module.buffers()]
-            self.copies = [tensor.detach().clone() for tensor in self.tensors]
-            self.cells = None if module.memory is None else module.memory.cells
+            if len(self.bests) == 1:  # Not earlier: a lazy layer has no tensors until it has run.
+                self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
+                self.copies = [torch.empty_like(tensor) for tensor in self.tensors]
+            _copy(self.tensors, self.copies)
+            self.cells = None if net.module_.memory is None else net.module_.memory.cells
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
         if self.patience is None:
@@ -62,11 +63,15 @@ class KeepBest(Callback):
                 raise StopTraining
 
     def on_train_end(self, net: Any, **arguments: Any) -> None:
-        with torch.no_grad():
-            for tensor, copy in zip(self.tensors, self.copies, strict=True):
-                tensor.copy_(copy)
+        _copy(self.copies, self.tensors)
         if net.module_.memory is not None:
             net.module_.memory.write(self.cells)
+
+
+@torch.no_grad()
+def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.copy_(source)
 
 
 class Periodically(Callback):

@@ -1,7 +1,7 @@
 """Labelled nodes, and their division into folds."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,12 @@ def join(parts: list[Labels]) -> Labels:
 class Fold(NamedTuple):
     train: Labels
     held_out: Labels
+
+
+def on_held_out(by_fold: Any, folds: list[Fold]) -> tuple[np.ndarray, Labels]:
+    """Out of each fold's predictions for all nodes, those for its held-out labels; and the labels."""
+    parts = [by_fold[number][fold.held_out.rows] for number, fold in enumerate(folds)]
+    return np.concatenate(parts), join([fold.held_out for fold in folds])
 
 
 def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:

@@ -12,7 +12,7 @@ from sklearn_gsm.preprocessing._projection import Projection
 from sklearn_gsm.training._prepared import Descriptor, PreparedGraph
 from sklearn_gsm.training._recipes import Recipe
 from sklearn_gsm.training._scoring import mix, temper
-from sklearn_gsm.training._votes import Votes, match, product
+from sklearn_gsm.training._votes import Votes
 
 
 def build_network(recipe: Recipe, graph: PreparedGraph, n_classes: int) -> GSMNetwork:
@@ -88,8 +88,7 @@ class Model:
 
     def finish(self, blend: np.ndarray, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
         if self.votes is not None:
-            matches = match(graph.inputs["diffused"][rows], self.votes.keys)
-            blend = mix(blend, product(matches, self.votes.tallies), self.votes.share)
+            blend = mix(blend, self.votes.read(graph.inputs["diffused"][rows]), self.votes.share)
         return temper(blend.astype(np.float64), self.temperature)
 
     @torch.no_grad()

@@ -1,5 +1,6 @@
 """The skorch net, changed only where a graph differs from a table of independent rows."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from sklearn_gsm.training._labels import Labels
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe
 
-_DIVERGED = 1e6
+_DIVERGED = 1e6  # times the first loss
 
 
 class StopTraining(Exception):
@@ -104,7 +105,9 @@ class GraphNet(NeuralNetClassifier):
         self, net: Any, batch: Any = None, training: bool = False, **step: Any
     ) -> None:
         loss = step["loss"].item()
-        if not abs(loss) < _DIVERGED:
+        if len(self.history) == 1 and training:
+            self.limit_ = _DIVERGED * max(1, loss)
+        if not (math.isfinite(loss) and loss < self.limit_):
             raise ValueError(
                 f"Training diverged: the loss was {loss:g} in epoch {len(self.history)}. Lower "
                 "learning_rate, or scale the features, as preprocessing='auto' does."

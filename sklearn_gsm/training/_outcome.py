@@ -8,7 +8,42 @@ from sklearn.utils import Bunch
 from skorch.history import History
 
 from sklearn_gsm.memory import Cells
+from sklearn_gsm.training._labels import Fold, on_held_out
 from sklearn_gsm.training._model import Model
+from sklearn_gsm.training._race import Candidate
+from sklearn_gsm.training._scoring import accuracy_of, loss_of
+
+
+def tabulate(
+    candidates: list[Candidate], blend: np.ndarray, voted: np.ndarray | None, folds: list[Fold]
+) -> list[dict[str, Any]]:
+    """Held-out scores. A dropped candidate's rest on the folds that it finished."""
+
+    def row(name: str, by_fold: Any, share: float = np.nan, epochs: int = 0) -> dict[str, Any]:
+        predicted, labels = on_held_out(by_fold, folds[: len(by_fold)])
+        return {
+            "candidate": name,
+            "accuracy": accuracy_of(predicted, labels) if len(labels) else np.nan,
+            "brier": loss_of(predicted, labels) if len(labels) else np.nan,
+            "edge_gain": np.nan,
+            "share": share,
+            "epochs": epochs,
+            "n_held_out": len(labels),
+        }
+
+    table = []
+    for candidate in candidates:
+        epochs = sum(len(run.history) for run in candidate.runs)
+        table.append(row(candidate.recipe.name, candidate.probabilities, candidate.share, epochs))
+        # Self-training gains in its own right, so it says nothing about the edges.
+        if candidate is not candidates[0] and not candidate.recipe.self_training:
+            without = row("", candidates[0].probabilities[: len(candidate.runs)])
+            table[-1]["edge_gain"] = table[-1]["accuracy"] - without["accuracy"]
+    return [
+        *table,
+        row("blend", blend),
+        *([] if voted is None else [row("blend with votes", voted)]),
+    ]
 
 
 @dataclass
@@ -25,13 +60,14 @@ class Outcome:
     def choices(self) -> dict[str, Any]:
         """A gain is NaN where one of its two sides was not trained."""
         accuracy = {row["candidate"]: row["accuracy"] for row in self.table}
+        gains = [row["edge_gain"] for row in self.table if not np.isnan(row["edge_gain"])]
         diffused = self.model.descriptors.get("diffused")
         leader = self.model.members[0].recipe
         along_ppr = diffused is not None and leader.backbone == "ppr"
         return {
             "propagation": None if diffused is None else diffused.propagation,
             "direction": diffused.direction if diffused and along_ppr else leader.direction,
-            "edge_gain": accuracy["blend"] - accuracy.get("no edges", np.nan),
+            "edge_gain": max(gains, default=np.nan),
             "memory_gain": accuracy.get("blend with votes", np.nan) - accuracy["blend"],
         }
 

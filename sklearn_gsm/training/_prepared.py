@@ -11,12 +11,13 @@ from torch import Tensor
 from sklearn_gsm.graph._adjacency import is_directed
 from sklearn_gsm.graph._arrays import Matrix
 from sklearn_gsm.graph._fields import Field, receptive_field
-from sklearn_gsm.graph._normalize import mean_operator
+from sklearn_gsm.graph._normalize import diffusion_operator, mean_operator
 from sklearn_gsm.nn import cosine_neighbors
 from sklearn_gsm.nn._backbones import backbone_terms
+from sklearn_gsm.nn._diffusion import personalized_pagerank
 from sklearn_gsm.nn._hops import Hop, InputHop, NetworkInput, Terms, whole_field
-from sklearn_gsm.nn._sparse import to_tensor
-from sklearn_gsm.preprocessing._projection import Projection, diffuse
+from sklearn_gsm.nn._sparse import SparseOperator, to_tensor
+from sklearn_gsm.preprocessing._projection import Projection
 from sklearn_gsm.training._recipes import Recipe
 
 
@@ -48,6 +49,7 @@ class PreparedGraph:
         self.n_nodes = adjacency.shape[0]
         self.inputs: dict[str, Matrix] = {"features": features}
         self._blocks: dict[str | None, list[Tensor]] = {}
+        self._steps: dict[str, SparseOperator] = {}
         self._terms: dict[tuple[str, str], Terms] = {}
         self._neighbors: dict[str, np.ndarray] = {}
 
@@ -59,10 +61,15 @@ class PreparedGraph:
     def reverse(self) -> sparse.csr_array:
         return self.adjacency.T.tocsr() if self.is_directed else self.adjacency
 
-    def edges(self, direction: str) -> sparse.csr_array:
-        if direction == "both" and self.is_directed:
-            return self.adjacency + self.reverse
-        return self.reverse if direction == "in" else self.adjacency
+    def step(self, direction: str) -> SparseOperator:
+        """One step of diffusion."""
+        if direction not in self._steps:
+            edges = self.reverse if direction == "in" else self.adjacency
+            if direction == "both" and self.is_directed:
+                edges = edges + self.reverse
+            one_way = self.is_directed and direction != "both"
+            self._steps[direction] = SparseOperator(diffusion_operator(edges, one_way), self.like)
+        return self._steps[direction]
 
     def blocks(self, reduction: Projection, direction: str | None) -> list[Tensor]:
         """The reduced features and, given a direction, the same diffused a short and a long way."""
@@ -70,7 +77,9 @@ class PreparedGraph:
             self._blocks[None] = [reduction.transform([self.inputs["features"]], self.like)]
         if direction is not None and direction not in self._blocks:
             (own,) = self._blocks[None]
-            self._blocks[direction] = [own, *diffuse(own, self.edges(direction))]
+            step = self.step(direction)
+            far = personalized_pagerank(step, own, teleport=0.1, n_steps=16)
+            self._blocks[direction] = [own, step @ own, far]
         return self._blocks[direction]
 
     def describe(self, reduction: Projection, descriptors: dict[str, Descriptor]) -> None:

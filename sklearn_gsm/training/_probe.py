@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sklearn_gsm.graph._arrays import Matrix, to_dense
 from sklearn_gsm.graph._normalize import mean_operator
-from sklearn_gsm.nn._sparse import to_tensor
+from sklearn_gsm.nn._sparse import to_operand, to_tensor
 from sklearn_gsm.preprocessing._projection import Projection
 from sklearn_gsm.preprocessing._scaling import Scaling, plausible_scalings
 from sklearn_gsm.training._labels import Labels, join
@@ -20,7 +20,7 @@ from sklearn_gsm.training._scoring import Judge, clearly_better
 # The weights of a node's own vector, of one step over the edges, and of personalised PageRank.
 PROPAGATIONS = {
     "medium": (0.4, 0.6, 0.7),
-    "long": (0.0, 0.3, 1.0),
+    "long": (0.0, 0.0, 1.0),
     "short": (0.7, 0.2, 0.7),
     "neighbors": (0.2, 1.0, 0.2),
     "none": (1.0, 0.0, 0.0),
@@ -43,10 +43,13 @@ class Probe:
 
     def kernel(self, vectors: Matrix) -> Tensor:
         """Centred inner products of the probe's rows, scaled to a mean squared length of 1."""
-        points = to_tensor(to_dense(vectors), self.judge.shares)
-        points = points - points.mean(0)
-        kernel = (points @ points.T).double()
-        return kernel / kernel.diagonal().mean().clamp_min(1e-12)
+        like = self.judge.shares
+        if not sparse.issparse(vectors):
+            vectors = vectors - vectors.mean(axis=0)  # An offset would use up float32's digits.
+        kernel = (to_operand(vectors, like) @ to_tensor(to_dense(vectors.T), like)).double()
+        kernel -= kernel.mean(0)
+        kernel -= kernel.mean(1, keepdim=True)
+        return kernel / kernel.diagonal().mean().clamp_min(1e-3)
 
     def errors(self, kernel: Tensor) -> np.ndarray:
         n_train = len(self.train)
@@ -106,8 +109,10 @@ def choose_descriptors(
         (direction, mixed(blocks, PROPAGATIONS["neighbors"]))
         for direction, blocks in by_direction.items()
     )
+    # A table's edges add nothing that a linear probe could see, but they help a network.
+    names = [name for name in PROPAGATIONS if name != "none" or graph.n_linked is None]
     propagation = probe.choose(
-        (name, mixed(by_direction[direction], weights)) for name, weights in PROPAGATIONS.items()
+        (name, mixed(by_direction[direction], PROPAGATIONS[name])) for name in names
     )
 
     def descriptor(name: str) -> Descriptor:

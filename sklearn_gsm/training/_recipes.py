@@ -35,6 +35,10 @@ class Settings:
     callbacks: list[Any]
     verbose: bool
 
+    @property
+    def votes(self) -> bool:
+        return "votes" in self.memory_paths
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -46,7 +50,7 @@ class Recipe:
     direction: str  # "out", "in" or "both"
     paths: list[str]
     n_neighbors: int
-    self_training: bool
+    self_training: str | None  # from the network's "guesses", or also from spread "labels"
     hidden_size: int
     n_layers: int
     dropout: float
@@ -63,10 +67,12 @@ class Situation:
     n_nodes: int
     n_edges: int
     n_labels: int
+    can_compare: bool
     is_directed: bool
+    is_weighted: bool
     is_table: bool
     direction: str
-    uses_edges: bool
+    edges_help: bool
 
 
 def plan(settings: Settings, situation: Situation) -> list[Recipe]:
@@ -74,15 +80,25 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
     if settings.backbone != "auto":
         return [_recipe(settings.backbone, settings, situation)]
     ppr = _recipe("ppr", settings, situation)
+    if not situation.can_compare:
+        return [ppr]
     recipes = [replace(ppr, name="no edges", inputs="own")]
-    if situation.uses_edges:
+    if situation.edges_help:
         recipes.append(ppr)
     if situation.n_labels < situation.n_nodes / 4:
-        recipes.append(replace(ppr, name="ppr, self-trained", self_training=True))
+        recipes.append(replace(ppr, name="ppr, self-trained", self_training="guesses"))
+        if situation.edges_help:
+            recipes.append(replace(ppr, name="ppr, labels spread", self_training="labels"))
     # A deep network reads the whole graph in every epoch, and needs many labels to repay that.
     deep = situation.n_labels >= max(200, situation.n_nodes / 10) and not situation.is_table
-    backbones = ["directed"] * (deep and situation.is_directed) + ["residual"] * deep + ["gcn"]
-    return recipes + [_recipe(backbone, settings, situation) for backbone in backbones]
+    if deep and situation.is_directed:
+        recipes.append(directed := _recipe("directed", settings, situation))
+        if "n_layers" not in settings.given:
+            recipes.append(replace(directed, name="directed, deeper", n_layers=6))
+    if deep:
+        recipes.append(_recipe("residual", settings, situation))
+    # GCN's self-loops weigh 1, which suits no other unit of weights.
+    return [*recipes, _recipe("sage" if situation.is_weighted else "gcn", settings, situation)]
 
 
 def _recipe(backbone: Any, settings: Settings, situation: Situation) -> Recipe:
@@ -93,7 +109,7 @@ def _recipe(backbone: Any, settings: Settings, situation: Situation) -> Recipe:
         direction="out",
         paths=[path for path in settings.memory_paths if path in PAPER_PATHS],
         n_neighbors=settings.n_neighbors,
-        self_training=False,
+        self_training=None,
         hidden_size=64,
         n_layers=2,
         dropout=0.5,
@@ -115,7 +131,7 @@ def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
             return {
                 "direction": situation.direction,
                 "n_layers": 4,
-                "dropout": 0.0,
+                "dropout": 0.1,
                 "weight_decay": 0.0,
                 "max_epochs": 400,
                 "patience": 60,
@@ -130,7 +146,8 @@ def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
                 "hidden_size": 32,
                 "dropout": 0.2,
                 "weight_decay": 0.0,
-                "max_epochs": 300,
+                "max_epochs": 400,
+                "patience": 60,
             }
         case _:
             return {}

@@ -25,7 +25,7 @@ PAPER_N_MEMORIES = 10
 
 
 @dataclass
-class Trained:
+class Run:
     network: GSMNetwork
     history: History
     kept_epoch: int
@@ -34,14 +34,14 @@ class Trained:
 
 @dataclass
 class Trainer:
-    """``matches`` has the nodes' shares in the voting cells, if those exist before training."""
+    """``direction`` is that in which the edges help, if they do."""
 
     graph: PreparedGraph
     settings: Settings
     rng: np.random.Generator
-    matches: np.ndarray | None = None
+    direction: str | None = None
 
-    def train(self, recipe: Recipe, fold: Fold, rival: float | None = None) -> Trained:
+    def train(self, recipe: Recipe, fold: Fold, rival: float | None = None) -> Run:
         """Without held-out labels it runs all epochs, and validates on the training labels."""
         graph, settings = self.graph, self.settings
         network = build_network(recipe, graph, fold.train.n_classes)
@@ -52,7 +52,8 @@ class Trainer:
             callbacks.append(("memory", Periodically(refresh, REFRESH_EVERY, REFRESH_EVERY)))
         batches: Any
         if recipe.self_training:
-            teacher = SelfTraining(graph, recipe, fold.train, self.matches, self.rng)
+            step = None if self.direction is None else graph.step(self.direction)
+            teacher = SelfTraining(graph, recipe, fold.train, step, self.rng)
             batches = [teacher.batch]
             callbacks.append(("self_training", Periodically(teacher.relabel, 20, 10)))
         elif settings.batch_size is not None and settings.batch_size < len(fold.train):
@@ -77,7 +78,7 @@ class Trainer:
                 device=graph.like.device,
             ).fit((batches, validation), None)
         kept_epoch = max(row["epoch"] for row in net.history if row.get("kept", True))
-        return Trained(network.eval(), net.history, kept_epoch, bool(keeper and keeper.gave_up))
+        return Run(network.eval(), net.history, kept_epoch, bool(keeper and keeper.gave_up))
 
     def cut_cells(self, inputs: str, n_memories: int | None = None, encode: Any = None) -> Cells:
         """The ego-graphs of the medoids of ``inputs``, or of what ``encode(rows)`` returns."""

@@ -1,13 +1,13 @@
-"""The memory path that is written as well as read."""
+"""The memory path that is written as well as read: ``S (S^T P / column sums of S)``."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
+from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from sklearn_gsm.nn import cosine_neighbors
-from sklearn_gsm.training._labels import Labels
+from sklearn_gsm.training._labels import Fold
 
 _SHARPNESS = 10.0
 
@@ -20,26 +20,32 @@ class Votes:
     tallies: np.ndarray
     share: float
 
-
-def cell_keys(vectors: np.ndarray, centers: np.ndarray, k: int) -> np.ndarray:
-    """A cell stands for its medoid and the k nodes most similar to that."""
-    neighbors = cosine_neighbors(vectors, k, centers)
-    return normalize(vectors[centers] + vectors[neighbors].sum(axis=1))
+    def read(self, vectors: np.ndarray) -> np.ndarray:
+        return _match(vectors, self.keys) @ self.tallies
 
 
-def match(vectors: np.ndarray, keys: np.ndarray) -> np.ndarray:
+class Ballot:
+    """Cells that are open for votes. Each stands for its medoid and that node's k most similar."""
+
+    def __init__(self, vectors: np.ndarray, centers: np.ndarray, k: int) -> None:
+        neighbors = cosine_neighbors(vectors, k, centers)
+        self.keys = normalize(vectors[centers] + vectors[neighbors].sum(axis=1))
+        self.matches = _match(vectors, self.keys)
+
+    def tally(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:
+        """Each cell's mean vote, for each fold apart, so that no held-out label votes.
+
+        A node with a training label votes for that, and any other as predicted.
+        """
+        votes = probabilities.astype(self.matches.dtype)
+        for number, fold in enumerate(folds):
+            votes[number, fold.train.rows] = fold.train.one_hot
+        return self.matches.T @ votes / self.matches.sum(axis=0)[:, None]
+
+    def read_back(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:
+        return self.matches @ self.tally(probabilities, folds)
+
+
+def _match(vectors: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """S: how each node divides itself among the cells."""
-    directions = torch.nn.functional.normalize(torch.from_numpy(vectors))
-    return (directions @ torch.tensor(_SHARPNESS * keys.T).to(directions)).softmax(1).numpy()
-
-
-def tally(matches: np.ndarray, probabilities: np.ndarray, labels: Labels) -> np.ndarray:
-    """Each cell's mean vote. A labelled node votes for its label, any other as predicted."""
-    votes = probabilities.astype(matches.dtype)
-    votes[labels.rows] = labels.one_hot
-    return product(matches.T, votes) / matches.sum(axis=0)[:, None]
-
-
-def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    # In the midst of training, NumPy's threads would compete with torch's.
-    return (torch.from_numpy(left) @ torch.tensor(right.astype(left.dtype))).numpy()
+    return softmax(normalize(vectors) @ (_SHARPNESS * keys.T), axis=1)
