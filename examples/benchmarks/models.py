@@ -13,6 +13,8 @@ def fit_and_predict(task, classifier):
     classifier.set_params(device="cpu", random_state=task.seed).fit(
         task.X, task.y, adjacency=task.adjacency, label_mask=task.train, validation_mask=validation
     )
+    if classifier.memory_ is not None and classifier.memory_.gate is not None:
+        task.notes["local_gate"] = classifier.memory_.gate["local"]
     return task.all_classes(classifier.classes_, classifier.predict_proba(task.X))
 
 

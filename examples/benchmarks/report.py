@@ -25,8 +25,13 @@ def print_report(rows):
     cells = text(score, "{:.1f}") + text(table("score", "std"), " ± {:.1f}")
     cells.loc["mean"] = text(score.mean(skipna=False), "{:.1f}")
     print_table("Test accuracy in % (ROC AUC for two classes), mean ± spread over splits", cells)
-    if "remote" in fits:
-        print_table("The same on remote nodes", text(table("remote").dropna(how="all"), "{:.1f}"))
+    for column, title, pattern in [
+        ("remote", "The same on remote nodes", "{:.1f}"),
+        ("calibration", "Expected calibration error", "{:.3f}"),
+        ("local_gate", "Mean gate on the local path", "{:.3f}"),
+    ]:
+        if column in fits:
+            print_table(title, text(table(column).dropna(how="all"), pattern))
     print_table("Seconds, median", text(seconds, "{:.2f}"))
     for peer in seconds.columns.intersection(["tuned-pyg", "usual-pyg"]):
         ratios = seconds.drop(columns=peer).rdiv(seconds[peer], axis=0)

@@ -34,9 +34,10 @@ def measure(folder, graph, split, model):
     seconds, memory = time.perf_counter() - start, peak_mebibytes() - before
     row = {"graph": graph, "split": split, "model": model, "seconds": seconds, "memory": memory}
     row["score"] = task.score(probabilities, task.test)
+    row["calibration"] = task.calibration_error(probabilities)
     if task.remote().sum() >= 30:
         row["remote"] = task.score(probabilities, task.remote())
-    return row
+    return row | task.notes
 
 
 def main():

@@ -1,6 +1,6 @@
 """One split of one graph, and how it is scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,20 @@ class Task:
     validation: np.ndarray
     test: np.ndarray
     seed: int
+    notes: dict = field(default_factory=dict)  # further figures that a model reports
 
     def score(self, probabilities, mask):
         """ROC AUC for two classes, otherwise accuracy; in percent."""
         if probabilities.shape[1] == 2:
             return 100 * roc_auc_score(self.y[mask], probabilities[mask, 1])
         return 100 * np.mean(probabilities[mask].argmax(1) == self.y[mask])
+
+    def calibration_error(self, probabilities):
+        """On the test nodes, the mean gap between confidence and accuracy in ten equal bins."""
+        confidence = probabilities[self.test].max(axis=1)
+        correct = probabilities[self.test].argmax(axis=1) == self.y[self.test]
+        gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), correct - confidence)
+        return np.abs(gaps).sum() / len(confidence)
 
     def all_classes(self, classes, probabilities):
         """Add a zero column for each class that had no training label."""

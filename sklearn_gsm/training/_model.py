@@ -88,7 +88,7 @@ class Model:
 
     def finish(self, blend: np.ndarray, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
         if self.votes is not None:
-            blend = mix(blend, self.votes.read(graph.inputs["diffused"][rows]), self.votes.share)
+            blend = mix(blend, self.votes.read(graph.inputs, rows), self.votes.share)
         return temper(blend.astype(np.float64), self.temperature)
 
     @torch.no_grad()

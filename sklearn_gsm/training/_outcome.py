@@ -78,7 +78,7 @@ class Outcome:
         return Bunch(
             medoids=ids[self.cells.centers],
             members=np.split(ids[self.cells.nodes], self.cells.offsets[1:-1]),
-            votes=None if votes is None else votes.tallies.copy(),
+            votes=None if votes is None else votes.by_cell(),
             vote_share=0.0 if votes is None else votes.share,
             gate=None if self.gate is None else dict(zip(paths, self.gate.tolist(), strict=True)),
         )

@@ -110,7 +110,7 @@ def _refit(candidate: Candidate, fold: Fold, trainer: Trainer) -> Candidate:
 
 
 def _ballot(graph: PreparedGraph, cells: Cells | Any, settings: Settings) -> Ballot:
-    return Ballot(graph.inputs["diffused"], cells.centers, settings.n_neighbors)
+    return Ballot(graph.inputs, cells.centers, settings.n_neighbors)
 
 
 def _vote_share(

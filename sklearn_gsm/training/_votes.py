@@ -1,6 +1,7 @@
 """The memory path that is written as well as read: ``S (S^T P / column sums of S)``."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -10,27 +11,35 @@ from sklearn_gsm.nn import cosine_neighbors
 from sklearn_gsm.training._labels import Fold
 
 _SHARPNESS = 10.0
+# Nodes match cells in two ways, by their own features and by their surroundings; each counts half.
+_VIEWS = ("own", "diffused")
 
 
 @dataclass
 class Votes:
     """Frozen cells: a node matches ``keys``, and mixes in a ``share`` of the ``tallies`` it reads."""
 
-    keys: np.ndarray
+    keys: list[np.ndarray]
     tallies: np.ndarray
     share: float
 
-    def read(self, vectors: np.ndarray) -> np.ndarray:
-        return _match(vectors, self.keys) @ self.tallies
+    def read(self, inputs: dict[str, Any], rows: np.ndarray) -> np.ndarray:
+        return _match([inputs[view][rows] for view in _VIEWS], self.keys) @ self.tallies
+
+    def by_cell(self) -> np.ndarray:
+        return np.mean(np.split(self.tallies, len(_VIEWS)), axis=0)
 
 
 class Ballot:
     """Cells that are open for votes. Each stands for its medoid and that node's k most similar."""
 
-    def __init__(self, vectors: np.ndarray, centers: np.ndarray, k: int) -> None:
-        neighbors = cosine_neighbors(vectors, k, centers)
-        self.keys = normalize(vectors[centers] + vectors[neighbors].sum(axis=1))
-        self.matches = _match(vectors, self.keys)
+    def __init__(self, inputs: dict[str, Any], centers: np.ndarray, k: int) -> None:
+        views = [inputs[view] for view in _VIEWS]
+        self.keys = [
+            normalize(vectors[centers] + vectors[cosine_neighbors(vectors, k, centers)].sum(axis=1))
+            for vectors in views
+        ]
+        self.matches = _match(views, self.keys)
 
     def tally(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:
         """Each cell's mean vote, for each fold apart, so that no held-out label votes.
@@ -46,6 +55,7 @@ class Ballot:
         return self.matches @ self.tally(probabilities, folds)
 
 
-def _match(vectors: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """S: how each node divides itself among the cells."""
-    return softmax(normalize(vectors) @ (_SHARPNESS * keys.T), axis=1)
+def _match(views: list[np.ndarray], keys: list[np.ndarray]) -> np.ndarray:
+    """S: how each node divides itself among the cells, one view after the other."""
+    cosines = (normalize(vectors) @ key.T for vectors, key in zip(views, keys, strict=True))
+    return np.hstack([softmax(_SHARPNESS * cosine, axis=1) / len(views) for cosine in cosines])

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from sklearn_gsm import Graph, GSMGNNClassifier
@@ -125,12 +126,11 @@ def test_a_new_row_of_a_table_is_predicted_by_itself(quick, data, parameters):
         clf.predict(data.X, adjacency=data.adjacency)
 
 
-def test_unlabelled_rows_of_a_table_carry_labels_along_a_shape():
-    from sklearn.datasets import make_moons
-
-    X, y = make_moons(400, noise=0.05, random_state=0)
-    known = np.where(np.arange(400) < 24, y, None)
-    assert GSMGNNClassifier(random_state=0).fit(X, known).score(X, y) > 0.93
+def test_unlabelled_rows_of_a_table_help():
+    X, y = load_digits(n_class=6, return_X_y=True)
+    known, clf = np.arange(len(y)) < 18, GSMGNNClassifier(random_state=0)
+    alone = clf.fit(X[known], y[known]).score(X[~known], y[~known])
+    assert clf.fit(X, np.where(known, y, None)).score(X[~known], y[~known]) > alone + 0.03
 
 
 def test_structure_alone_finds_communities_also_for_new_nodes(quick):

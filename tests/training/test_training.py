@@ -79,7 +79,8 @@ def test_the_default_ignores_edges_that_are_noise():
     )
     clf, accuracy = fit_default(data)
     assert accuracy > 0.9
-    assert abs(clf.choices_.edge_gain) < 0.05
+    assert clf.choices_.propagation == "none"
+    assert clf.choices_.edge_gain < 0
 
 
 @pytest.mark.parametrize("direction", ["out", "in"])
