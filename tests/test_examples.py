@@ -36,7 +36,7 @@ def test_quickstart_takes_a_graph(data_folder):
 
 def test_grid_search_predicts_cora(data_folder):
     output = run("grid_search.py", data_folder / "cora.npz")
-    assert float(re.search(r"2573 unlabelled nodes: ([\d.]+)%", output)[1]) > 75
+    assert float(re.search(r"\d+ unlabelled nodes: ([\d.]+)%", output)[1]) > 75
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         k of the cosine neighbour search: for the query, for a voting cell's key, and for the
         edges of a table that has none.
     n_hops : {1, 2}, default=1
-        The radius of a stored ego-graph, which is capped at 128 nodes.
+        The radius of a stored ego-graph, capped at 128 nodes. Only the paper's paths read it.
     memory_paths : collection of {"summary", "neighbors", "votes"} or "auto", default="auto"
         How the memory is read. "auto" is "votes"; the other two are the paper's.
     clusterer : estimator or None, default=None
@@ -163,7 +163,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
         """The published GSM-GNN, as a single network; ``overrides`` replace its settings."""
-        published = {
+        published: dict[str, Any] = {
             "backbone": "gcn",
             "n_memories": 10 if overrides.get("clusterer") is None else "auto",
             "memory_paths": ("summary", "neighbors"),
@@ -172,7 +172,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
             "learning_rate": 0.001,
             "max_epochs": 1000,
         }
-        left_open = {"dropout": 0.5, "weight_decay": 5e-4, "patience": 100}
+        left_open: dict[str, Any] = {"dropout": 0.5, "patience": 200}
         return cls(**(published | left_open | overrides))
 
     def fit(
@@ -322,7 +322,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         if "_model" in attributes:
             attributes["_model"] = from_plain(Model, attributes["_model"])
             attributes["_reader"] = from_plain(Reader, attributes["_reader"])
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

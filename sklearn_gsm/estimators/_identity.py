@@ -25,8 +25,9 @@ class Identity:
     @classmethod
     def of(cls, encoded: Matrix, features: Matrix) -> Self:
         width = encoded.shape[1]
-        projection = np.eye(width)
-        if width > _SKETCH_WIDTH:
+        if width <= _SKETCH_WIDTH:
+            projection = np.eye(width)
+        else:
             projection = np.random.default_rng(0).standard_normal((width, _SKETCH_WIDTH))
         if not sparse.issparse(encoded):
             spreads = encoded.std(axis=0, dtype=np.float64)
@@ -51,7 +52,7 @@ class Identity:
 def _digest(features: Matrix) -> str:
     digest = hashlib.sha256(str(features.shape).encode())
     parts = [features]
-    if sparse.issparse(features):
+    if not isinstance(features, np.ndarray):
         parts = [features.data, features.indices.astype(np.int32), features.indptr.astype(np.int32)]
     for part in parts:
         digest.update(np.ascontiguousarray(part).data)

@@ -39,7 +39,7 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     Examples
     --------
     >>> from sklearn.preprocessing import MaxAbsScaler
-    >>> graph = Graph([[1.0], [2.0], [4.0]], np.ones((3, 3)))
+    >>> graph = Graph([[1.0], [2.0], [4.0]], [[0, 1, 0], [1, 0, 1], [0, 1, 0]])
     >>> NodeTransformer(MaxAbsScaler()).fit_transform(graph[:2]).features.ravel()
     array([0.25, 0.5 , 1.  ])
     """
@@ -60,7 +60,7 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         if not self._is_supervised():
             features = transformer.fit_transform(self._input(graph.features))
         else:
-            values = as_label_array(y, len(graph))
+            values = as_label_array(y, graph)
             # The rows of a part are all labelled, or the classifier will refuse them.
             labelled = find_labelled(values) if len(graph) == graph.n_nodes else ~pd.isna(values)
             rows = graph.rows[labelled]
@@ -73,12 +73,19 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             places = np.unique(np.concatenate([rows, others]), return_index=True)[1]
             features = take_rows(features, places)
         self.transformer_ = transformer
-        return self._output(X, features)
+        output = self._output(X, features)
+        if isinstance(output, Graph) and self._is_supervised():
+            output.label_sources = np.union1d(graph.label_sources, rows)
+        return output
 
     def transform(self, X: Any) -> Any:
         """Return X with all nodes transformed."""
         check_is_fitted(self)
         return self._output(X, self.transformer_.transform(self._input(_with_columns(X).features)))
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accepted so that a pipeline's ``set_output`` works. A Graph stays a Graph."""
+        return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names that the fitted transformer gives its columns."""

@@ -94,7 +94,7 @@ def find_device(device: Any) -> Tensor:
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.zeros(0, dtype=torch.float32, device=device)
+        return torch.zeros(0, dtype=torch.float64, device=device).float()  # Some steps need both.
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         raise ValueError(
             f"device={device!r} is not available here ({str(error).splitlines()[0][:150]}). "

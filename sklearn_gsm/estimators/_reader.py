@@ -91,7 +91,7 @@ class Reader:
                 raise ValueError(
                     f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
                     "in their fitted order, so their edges are unknown. Pass those too: "
-                    "predict(X, adjacency=A). For some of the nodes, use predict(Graph(X, A)[rows])."
+                    "predict(X, adjacency=A). For some nodes only: predict(Graph(X, A)[rows])."
                 )
             adjacency = self.adjacency
         unchanged = same_features and (adjacency != self.adjacency).nnz == 0
@@ -114,7 +114,7 @@ class Reader:
         new = np.flatnonzero(nodes < 0)
         nodes[new] = n_fitted + np.arange(len(new))
         # In float32 a row's result would depend, in the seventh digit, on the size of its batch.
-        like = like.double() if like.device.type != "mps" else like
+        like = like.double()
         grown = attach_rows(self.table, self.adjacency, features[new], self.n_neighbors, like)
         return Reading(PreparedGraph(*grown, like, n_fitted), nodes, n_fitted)
 

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._arrays import as_column, from_tensor, is_polars
+from sklearn_gsm.graph._tables import check_order
 from sklearn_gsm.training._labels import Labels
 
 MAX_CLASSES = 1000
@@ -27,7 +29,7 @@ def read_training_labels(
     """The classes, the training labels and the validation labels."""
     if len(np.unique(graph.rows)) < len(graph):
         raise ValueError("Some nodes are selected twice. Select each once and use sample_weight.")
-    values = as_label_array(y, len(graph))
+    values = as_label_array(y, graph)
     validating = np.zeros(len(graph), dtype=bool)
     if validation_mask is not None:
         validating = _masked(values, validation_mask, "validation_mask")
@@ -37,10 +39,17 @@ def read_training_labels(
     else:
         training = _masked(values, label_mask, "label_mask") & ~validating
     _refuse_unlabelled_part(graph, training | validating)
+    if len(leaked := np.setdiff1d(graph.label_sources, graph.rows[training])):
+        raise ValueError(
+            f"A supervised NodeTransformer has learnt from {len(leaked)} label(s) that the masks "
+            "keep out of training, because masks do not reach it. Pass the training rows only: "
+            "graph[mask], y[mask]."
+        )
 
     weights = _read_weights(sample_weight, training | validating)
+    training = training & (weights > 0)
     known = tidy(values[training])
-    classes = _find_classes(known, weights[training])
+    classes = _find_classes(known)
     if class_weight is not None:
         by_class = compute_class_weight(class_weight, classes=classes, y=known)
         if not (np.isfinite(by_class) & (by_class >= 0)).all():
@@ -68,7 +77,7 @@ def read_scoring_labels(
     graph: Graph, y: Any, label_mask: Any, sample_weight: Any, classes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which rows have a truth, its class number (-1 if unknown), and its weight."""
-    values = as_label_array(y, len(graph))
+    values = as_label_array(y, graph)
     if label_mask is not None:
         scored = _masked(values, label_mask, "label_mask")
     else:
@@ -87,10 +96,19 @@ def read_scoring_labels(
     return scored, _class_numbers(classes, truth), _read_weights(sample_weight, scored)[scored]
 
 
-def as_label_array(y: Any, n_rows: int) -> np.ndarray:
+def as_label_array(y: Any, graph: Graph) -> np.ndarray:
+    """One entry for each row in view; masked entries and blank text become None."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str) or sparse.issparse(y):
+        raise ValueError(
+            f"y must hold one label for each row, but it is a {type(y).__name__}. The call is "
+            "fit(X, y, adjacency=A), with the labels themselves as y."
+        )
+    check_order(y, graph.ids, "y")
     values = from_tensor(y)
+    if np.ma.is_masked(values):
+        values = values.tolist()
     if is_polars(values) and len(values.shape) == 1:
         values = as_column(values)
     if isinstance(values, pd.Series | pd.Index):
@@ -101,11 +119,14 @@ def as_label_array(y: Any, n_rows: int) -> np.ndarray:
     values = np.array(values, dtype=object) if isinstance(values, list) else np.asarray(values)
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
-    if len(values) != n_rows:
+    if len(values) != len(graph):
         raise ValueError(
             f"Found inconsistent numbers of samples: y has {len(values)} entries, but X has "
-            f"{n_rows} rows. Give one for each row; mark the unknown with None or label_mask."
+            f"{len(graph)} rows. Give one for each row; mark the unknown with None or label_mask."
         )
+    if values.dtype.kind in "OU":
+        blank = np.array([isinstance(value, str) and not value.strip() for value in values])
+        values = np.where(blank, np.array(None), values) if blank.any() else values
     return values
 
 
@@ -155,8 +176,8 @@ def _masked(values: np.ndarray, mask: Any, name: str) -> np.ndarray:
     gaps = np.flatnonzero(covered)[pd.isna(values[covered])]
     if len(gaps):
         raise ValueError(
-            f"{name} covers {len(gaps)} row(s) whose label is None or NaN, first row {gaps[0]}. "
-            f"Leave them out: {name}=mask & pd.notna(y)."
+            f"{name} covers {len(gaps)} row(s) whose label is None, NaN or blank, first row "
+            f"{gaps[0]}. Leave them out: {name}=mask & pd.notna(y)."
         )
     return covered
 
@@ -166,11 +187,17 @@ def _refuse_unlabelled_part(graph: Graph, labelled: np.ndarray) -> None:
         raise ValueError(
             f"This part of a Graph holds {np.sum(~labelled)} unlabelled row(s), which a split "
             "would score although they have no truth. Pass the labelled rows only: "
-            "graph[mask], y[mask]. The other nodes still take part through the graph."
+            "graph[mask], y[mask]. The other nodes still take part through the graph. If -1 is "
+            "a class and not a marker, add 1 to the labels or pass an all-true label_mask."
         )
 
 
 def _read_weights(sample_weight: Any, used: np.ndarray) -> np.ndarray:
+    if len(getattr(sample_weight, "shape", ())) > 1:
+        raise ValueError(
+            f"sample_weight has shape {sample_weight.shape}, but needs one entry a row. "
+            "If this is the adjacency, pass it by name: adjacency=A."
+        )
     weights = np.asarray(from_tensor(1 if sample_weight is None else sample_weight), dtype=float)
     if weights.ndim == 0:
         weights = np.full(len(used), weights)
@@ -183,17 +210,17 @@ def _read_weights(sample_weight: Any, used: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _find_classes(known: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _find_classes(known: np.ndarray) -> np.ndarray:
     if not len(known):
         raise ValueError(
-            "There is no label to train on: every row is unlabelled, outside label_mask or under "
-            "validation_mask."
+            "There is no label to train on: every row is unlabelled, of weight zero, outside "
+            "label_mask or under validation_mask."
         )
     check_classification_targets(known)
     classes = np.unique(known)
-    if len(np.unique(known[weights > 0])) < 2:
+    if len(classes) < 2:
         raise ValueError(
-            f"The training labels hold only one class, {known[weights.argmax()]}. Label at least "
+            f"The training labels hold only one class, {classes[0]}. Label at least "
             "one row of another class; if -1 is that class, pass label_mask."
         )
     if len(classes) > MAX_CLASSES:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
+_POLARS_CODES = ("Categorical", "Enum")
 
 
 def is_polars(value: Any) -> bool:
@@ -38,12 +39,15 @@ def as_column(values: Any) -> pd.Series:
 
 def as_frame(table: Any) -> pd.DataFrame:
     if is_polars(table):
-        return pd.DataFrame({column.name: column.to_numpy() for column in table.get_columns()})
+        columns = pd.DataFrame({column.name: column.to_numpy() for column in table.get_columns()})
+        coded = [name for name, kind in table.schema.items() if str(kind).startswith(_POLARS_CODES)]
+        return columns.astype(dict.fromkeys(coded, "category"))
     return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
 
 
 def as_csr(matrix: Any, dtype: type) -> sparse.csr_array:
     """A new CSR array without repeated entries or stored zeros."""
+    coordinates: tuple[np.ndarray, ...]
     if sparse.issparse(matrix):
         entries = matrix.tocoo()
         values, coordinates = entries.data, (entries.row, entries.col)
@@ -64,7 +68,13 @@ def as_csr(matrix: Any, dtype: type) -> sparse.csr_array:
 
 def as_table(X: Any) -> Table:
     """Features as a 2-D array, a CSR array or a pandas frame."""
+    library = type(X).__module__.partition(".")[0]
+    if converter := {"networkx": "from_networkx", "torch_geometric": "from_pyg"}.get(library):
+        raise TypeError(f"Convert a graph of {library} first: Graph.{converter}(...).")
     X = from_tensor(X)
+    if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
+        repeated = X.columns[X.columns.duplicated()].unique().tolist()
+        raise ValueError(f"The column names {repeated} are repeated. Rename or drop those columns.")
     if isinstance(X, pd.DataFrame) or (is_polars(X) and len(X.shape) == 2):
         return as_frame(X)
     if sparse.issparse(X) and X.ndim == 2:

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
 from sklearn_gsm.graph._arrays import Table, as_table, from_tensor, stack_rows
-from sklearn_gsm.graph._tables import TableLayout, check_ids, check_same_kind, locate
+from sklearn_gsm.graph._tables import TableLayout, check_ids, check_order, check_same_kind, locate
 
 
 class Graph:
@@ -43,9 +43,12 @@ class Graph:
         The nodes in view, as row numbers of ``features``.
     node_ids : pandas.Index
         The ids of all nodes; ``ids`` has those in view.
+    label_sources : ndarray
+        The nodes whose labels a ``NodeTransformer`` has just used to make the features.
 
     Examples
     --------
+    >>> import numpy as np
     >>> graph = Graph(np.eye(3), [[0, 1, 0], [1, 0, 0], [0, 0, 0]], ids=["a", "b", "c"])
     >>> graph
     Graph(3 nodes, 1 undirected edges, 3 features, 1 isolated nodes, 2 components)
@@ -68,6 +71,7 @@ class Graph:
         self.node_ids = pd.RangeIndex(self.n_nodes) if ids is None else check_ids(ids)
         if len(self.node_ids) != self.n_nodes:
             raise ValueError(f"Got {len(self.node_ids)} ids for {self.n_nodes} nodes.")
+        self.label_sources = self.rows[:0]
         self._layout: dict[str, Any] | None = None
 
     @classmethod
@@ -124,7 +128,9 @@ class Graph:
             if all(value is None for value in values):
                 raise ValueError(f"No node has the attribute {name!r}. Check its spelling.")
             if any(np.ndim(value) for value in values):
-                vectors = [[] if value is None else np.asarray(value) for value in values]
+                vectors: list[Any] = [
+                    [] if value is None else np.asarray(value) for value in values
+                ]
                 columns.append(pd.DataFrame(map(list, vectors)).add_prefix(f"{name}_"))
             else:
                 columns.append(pd.DataFrame({name: values}))
@@ -256,6 +262,8 @@ class Graph:
             key, columns = key
             if columns is not ... and not (isinstance(columns, slice) and columns == slice(None)):
                 raise TypeError(_NO_ARRAY)
+        if isinstance(key, pd.Series) and key.dtype.kind == "b":
+            check_order(key, self.ids, "The mask")
         if not isinstance(key, slice):
             key = np.atleast_1d(from_tensor(key))
             if key.ndim > 1 or (key.size and key.dtype.kind not in "biu"):
@@ -295,6 +303,8 @@ class _ById:
         self.graph = graph
 
     def __getitem__(self, ids: Any) -> Graph:
+        if getattr(getattr(ids, "dtype", None), "kind", None) == "b":
+            return self.graph[ids]
         single = isinstance(ids, tuple) or not pd.api.types.is_list_like(ids)
         wanted = [ids] if single else from_tensor(ids)
         view = copy.copy(self.graph)

@@ -30,7 +30,8 @@ class TableLayout:
 
     def read_edges(self, edges: Any, ids: pd.Index) -> sparse.csr_array:
         """The adjacency, in the order of ``ids``. Rows that are wholly empty are skipped."""
-        if isinstance(self.endpoints, str) or len(self.endpoints) != 2:
+        ends = self.endpoints
+        if isinstance(ends, str) or len(ends) != 2 or ends[0] == ends[1]:
             raise ValueError(
                 f"endpoints must name the edge table's two columns, such as ('from', 'to'); "
                 f"got {self.endpoints!r}."
@@ -97,6 +98,19 @@ def locate(ids: pd.Index, wanted: Any, source: str) -> np.ndarray:
     raise ValueError(f"{source} has unknown ids, which no node has: {_first_few(unknown)}. {fix}")
 
 
+def check_order(values: Any, ids: pd.Index, name: str) -> None:
+    """Rows are matched by position, so refuse a Series that is indexed by id in another order."""
+    if not isinstance(values, pd.Series) or values.index.equals(ids):
+        return
+    # Row numbers can look like integer ids, so those count only under the id column's name.
+    is_named = ids.name is not None and values.index.name == ids.name
+    if (is_named or _kind(ids) == "text") and values.index.isin(ids).all():
+        raise ValueError(
+            f"{name} is indexed by node id, but not in the order of the graph's rows, to which it "
+            "is matched by position. Use graph.loc[series.index], or series.loc[graph.ids]."
+        )
+
+
 def check_same_kind(ids: pd.Index, others: pd.Index, source: str) -> None:
     if {_kind(ids), _kind(others)} == {"text", "numbers"}:
         raise ValueError(
@@ -134,15 +148,16 @@ def _read_weights(column: pd.Series, name: Hashable) -> np.ndarray:
 
 
 def _require_columns(table: Any, names: list[Hashable], kind: str) -> None:
-    if not (isinstance(table, pd.DataFrame) or is_polars(table)):
+    if not (isinstance(table, pd.DataFrame) or (is_polars(table) and hasattr(table, "shape"))):
         raise TypeError(
             f"The {kind} table must be a pandas or Polars DataFrame, not {type(table).__name__}. "
-            "Read files with pandas.read_csv."
+            "Read a file with pandas.read_csv, and collect() a LazyFrame."
         )
     if missing := [name for name in names if name not in list(table.columns)]:
         raise ValueError(
-            f"The {kind} table has no column {missing}; its columns are {list(table.columns)[:30]}. "
-            "Check the spelling, and the separator and header row that the file was read with."
+            f"The {kind} table has no column {missing}; it has {list(table.columns)[:30]}. "
+            "Check the spelling, and the separator and header row that the file was read with. "
+            "If it is the index, call reset_index()."
         )
 
 

@@ -64,7 +64,13 @@ class UserLayer(nn.Module):
         self, factory: Callable[[int, int], nn.Module], n_inputs: int, n_outputs: int
     ) -> None:
         super().__init__()
-        self.layer = factory(n_inputs, n_outputs)
+        try:
+            self.layer = factory(n_inputs, n_outputs)
+        except TypeError as error:
+            raise TypeError(
+                f"backbone({n_inputs}, {n_outputs}) failed: {error}. For a layer that takes other "
+                "arguments, pass a function: lambda n_in, n_out: ChebConv(n_in, n_out, K=2)."
+            ) from error
         self.n_outputs = n_outputs
         self.name = type(self.layer).__name__
         self.takes_weights = "edge_weight" in inspect.signature(self.layer.forward).parameters

@@ -18,7 +18,7 @@ from sklearn_gsm.nn._sparse import Operand, times, to_operand, to_tensor
 
 PAPER_PATHS = ("summary", "neighbors")
 # From a neutral start the gate can abandon the local path before that has learnt anything.
-_LOCAL_HEAD_START = 4.0
+_LOCAL_HEAD_START = 6.0
 
 
 class GraphMemory(nn.Module):

@@ -99,7 +99,7 @@ def times(matrix: Operand, weight: Tensor) -> Tensor:
 
 def to_tensor(array: np.ndarray, like: Tensor) -> Tensor:
     """With the type and device of ``like``, sharing memory where it can."""
-    return torch.from_numpy(np.require(array, requirements="CW")).to(like)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(like)
 
 
 def to_operand(matrix: Matrix, like: Tensor) -> Tensor | SparseOperator:

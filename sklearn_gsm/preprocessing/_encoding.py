@@ -14,6 +14,7 @@ from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, to_dense
 MAX_CATEGORIES = 100
 WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
 _LARGEST = 1e30
+_ISO_DATE, _OTHER_DATE = r"\d{4}-\d\d-\d\d($|[ T])", r"\d{1,4}([./-])\d\d?\1\d{2,4}($|\s)"
 _NUMBER_AS_TEXT = r"[-+$€£]?\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[%$€£]?"
 
 
@@ -24,6 +25,7 @@ class Encoding:
     With ``fill=None`` nothing is encoded, and only finite numbers are accepted.
     """
 
+    dates: np.ndarray
     categorical: np.ndarray
     one_hot: Any
     fill: np.ndarray | None
@@ -33,6 +35,8 @@ class Encoding:
     @classmethod
     def fit_transform(cls, table: Table, automatic: bool) -> tuple[Self, Matrix]:
         table = _with_column_types(table)
+        dates = _find_dates(table)
+        table = _dates_as_seconds(table, dates)
         categorical = _find_categorical(table)
         if categorical.any() and not automatic:
             raise ValueError(
@@ -50,7 +54,7 @@ class Encoding:
                 max_categories=MAX_CATEGORIES,
                 handle_unknown="infrequent_if_exist",
             ).fit(_categories(table, categorical))
-        encoding = cls(categorical, one_hot, fill, flagged, is_sparse=False)
+        encoding = cls(dates, categorical, one_hot, fill, flagged, is_sparse=False)
         parts = encoding._parts(table, numbers)
         width = sum(part.shape[1] for part in parts)
         filled = sum(np.count_nonzero(p.data if sparse.issparse(p) else p) for p in parts)
@@ -58,7 +62,8 @@ class Encoding:
         return encoding, encoding._join(parts)
 
     def transform(self, table: Table) -> Matrix:
-        table = _with_column_types(table, force_frame=self.categorical.any())
+        table = _with_column_types(table, force_frame=bool((self.categorical | self.dates).any()))
+        table = _dates_as_seconds(table, self.dates)
         return self._join(self._parts(table, _numbers(table, self.categorical)))
 
     def _parts(self, table: Table, numbers: Matrix) -> list[Matrix]:
@@ -93,6 +98,39 @@ def _with_column_types(table: Table, force_frame: bool = False) -> Table:
     return table.infer_objects() if isinstance(table, pd.DataFrame) else table
 
 
+def _find_dates(table: Table) -> np.ndarray:
+    """Columns of dates or times, also as ISO 8601 text, which is how read_csv leaves them."""
+    dates = np.zeros(table.shape[1], dtype=bool)
+    if isinstance(table, pd.DataFrame):
+        for position, dtype in enumerate(table.dtypes):
+            if dtype.kind in "MOU" and not isinstance(dtype, pd.CategoricalDtype):
+                values = _texts(table.iloc[:, position].dropna().iloc[:1000])
+                dates[position] = len(values) and values.str.match(_ISO_DATE).mean() >= 0.9
+    return dates
+
+
+def _dates_as_seconds(table: Table, dates: np.ndarray) -> Table:
+    if not dates.any():
+        return table
+    frame = pd.DataFrame(table).copy(deep=False)
+    for position in np.flatnonzero(dates):
+        column = frame.iloc[:, position]
+        times = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
+        unread = _texts(column[times.isna() | (column.dtype.kind in "iuf")])
+        if len(unread):
+            raise ValueError(
+                f"Column {column.name!r} should hold dates, but has {unread.iloc[0]!r}. Convert "
+                "it with pandas.to_datetime."
+            )
+        frame.isetitem(position, (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+    return frame
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    values = column.dropna().astype(str).str.strip()
+    return values[values != ""]
+
+
 def _find_categorical(table: Table) -> np.ndarray:
     categorical = np.zeros(table.shape[1], dtype=bool)
     if isinstance(table, pd.DataFrame):
@@ -100,16 +138,21 @@ def _find_categorical(table: Table) -> np.ndarray:
             if isinstance(dtype, pd.CategoricalDtype):
                 categorical[position] = True
             elif dtype.kind in "OUS" and any(isinstance(v, str) for v in table.iloc[:, position]):
-                _refuse_numbers_as_text(table.iloc[:, position])
+                _refuse_disguised_text(table.iloc[:, position])
                 categorical[position] = True
     return categorical
 
 
-def _refuse_numbers_as_text(column: pd.Series) -> None:
-    values = pd.Series(column.dropna().astype(str).unique()).str.strip()
+def _refuse_disguised_text(column: pd.Series) -> None:
+    values = _texts(column).drop_duplicates()
+    if len(values) > 20 and values.str.match(_OTHER_DATE).mean() >= 0.9:
+        raise ValueError(
+            f"Column {column.name!r} holds dates as text whose order of day and month is unknown, "
+            f"such as {values.iloc[0]!r}. Convert them with pandas.to_datetime(..., format=...)."
+        )
     numeric = values.str.fullmatch(_NUMBER_AS_TEXT, case=False)
     if len(values) > 20 and numeric.mean() >= 0.9:
-        examples = [*values[numeric][:2], *values[~numeric][:2]]
+        examples = [*values[numeric].iloc[:2], *values[~numeric].iloc[:2]]
         raise ValueError(
             f"Column {column.name!r} holds numbers as text, such as {examples}. If they are "
             "quantities, convert them with pandas.to_numeric, or read the file with the right "
@@ -118,11 +161,12 @@ def _refuse_numbers_as_text(column: pd.Series) -> None:
 
 
 def _categories(table: Table, categorical: np.ndarray) -> np.ndarray:
-    """Each value as text that ignores case, outer spaces and 1 against 1.0; gaps are ''."""
+    """Each value as text that ignores case and outer spaces; "01", 1 and 1.0 are one value."""
 
     def key(value: Any) -> str:
         whole = isinstance(value, Real) and float(value).is_integer()
-        return str(int(value) if whole else value).strip().casefold()
+        text = str(int(value) if whole else value).strip().casefold()
+        return (text.lstrip("0") or "0") if text.isdigit() else text
 
     columns = []
     for position in np.flatnonzero(categorical):
@@ -133,8 +177,8 @@ def _categories(table: Table, categorical: np.ndarray) -> np.ndarray:
 
 def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
     """The other columns, with NaN for gaps."""
-    frame = isinstance(table, pd.DataFrame)
-    if any(dtype.kind == "c" for dtype in (table.dtypes if frame else [table.dtype])):
+    dtypes = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype]
+    if any(dtype.kind == "c" for dtype in dtypes):
         raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
     positions = np.flatnonzero(~categorical)
     numbers: Any = table
@@ -154,8 +198,8 @@ def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
 
 
 def _column_as_numbers(column: pd.Series) -> np.ndarray:
-    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64"):
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind == "M":
+        raise ValueError(f"Column {column.name!r} holds dates, but held numbers in fit.")
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     try:
@@ -168,7 +212,7 @@ def _column_as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def _column_means(numbers: Matrix) -> np.ndarray:
-    if sparse.issparse(numbers):
+    if not isinstance(numbers, np.ndarray):
         gaps = np.isnan(numbers.data)
         width = numbers.shape[1]
         sums = np.bincount(numbers.indices[~gaps], numbers.data[~gaps], width)
@@ -182,7 +226,7 @@ def _column_means(numbers: Matrix) -> np.ndarray:
 def _where(condition: Any, matrix: Matrix) -> tuple[np.ndarray, ...]:
     """The rows and columns of the stored values that meet ``condition``."""
     found = np.flatnonzero(condition(matrix.data if sparse.issparse(matrix) else matrix))
-    if sparse.issparse(matrix):
+    if not isinstance(matrix, np.ndarray):
         return np.searchsorted(matrix.indptr, found, side="right") - 1, matrix.indices[found]
     return np.divmod(found, max(matrix.shape[1], 1))
 

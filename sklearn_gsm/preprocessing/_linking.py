@@ -30,7 +30,7 @@ def attach_rows(
 
 def row_keys(features: Matrix) -> list[bytes]:
     """Equal for equal rows."""
-    if not sparse.issparse(features):
+    if isinstance(features, np.ndarray):
         return [row.tobytes() for row in features + 0.0]  # -0.0 becomes 0.0
     rows = zip(features.indptr[:-1], features.indptr[1:], strict=True)
     columns = features.indices.astype(np.int32)

@@ -47,7 +47,7 @@ class Projection:
         Few labels cannot tell which weak components matter, and a network would fit their noise.
         """
         rows = _sample_rows(len(blocks[0]), rng)
-        samples = [block[rows].double().cpu().numpy() for block in blocks]
+        samples = [block[rows].cpu().double().numpy() for block in blocks]
         factors = [w / _spread(sample) for w, sample in zip(weights, samples, strict=True)]
         joined = np.hstack(
             [(s - s.mean(axis=0)) * f for s, f in zip(samples, factors, strict=True)]

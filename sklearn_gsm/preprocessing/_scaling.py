@@ -9,6 +9,7 @@ from sklearn.preprocessing import QuantileTransformer, normalize
 from sklearn.utils import gen_batches
 
 from sklearn_gsm.graph._arrays import Matrix, as_csr, squared_norms, to_dense
+from sklearn_gsm.preprocessing._encoding import WIDE
 
 ROW_LENGTH = 4.0  # Typical length of a scaled row: the learning rates are set for it.
 _DENSE_FROM = 0.15  # Past this share of non-zeros, dense products are the faster ones.
@@ -69,8 +70,8 @@ class ColumnScaling:
 class Scaling:
     """One scaling of a whole table; "none" only converts it.
 
-    In a sparse table, mostly filled columns of measurements are standardised, and the others are
-    words: weighted by TF-IDF, or under "shared" left in proportion.
+    In a sparse table, columns of measurements are standardised, and the others are words: weighted
+    by TF-IDF, or under "shared" left in proportion.
     """
 
     name: str
@@ -84,13 +85,16 @@ class Scaling:
     def fit(cls, name: str, encoded: Matrix) -> Self:
         n_rows, width = encoded.shape
         measured, word_weights, is_dense = np.arange(width), None, True
-        if sparse.issparse(encoded):
+        if not isinstance(encoded, np.ndarray):
             counts = np.bincount(encoded.indices, minlength=width)
-            graded = np.bincount(encoded.indices, encoded.data != 1, width) > 0
-            measured = np.flatnonzero(graded & (counts > 0.9 * n_rows))
-            word_weights = (
-                np.log((1 + n_rows) / (1 + counts)) + 1 if name == "tfidf" else counts * 0 + 1.0
-            )
+            highest = to_dense(encoded.max(axis=0)).ravel()[encoded.indices]
+            graded = np.bincount(encoded.indices, encoded.data != highest, width) > 0
+            # Among flags, a few graded columns are measurements; many are counts of words.
+            is_rare = graded.sum() < WIDE
+            measured = np.flatnonzero(graded & (is_rare | (counts > 0.9 * n_rows)))
+            word_weights = np.ones(width)
+            if name == "tfidf":
+                word_weights += np.log((1 + n_rows) / (1 + counts))
             word_weights[measured] = 0
             is_dense = bool(encoded.nnz > _DENSE_FROM * n_rows * width)
         if name == "none":
@@ -108,7 +112,7 @@ class Scaling:
         """The features as float32."""
         if sparse.issparse(encoded):
             scaled = (self._unit(encoded) * self.gain).astype(np.float32)
-            return scaled.toarray() if self.is_dense else scaled
+            return to_dense(scaled) if self.is_dense else scaled
         scaled = np.empty(encoded.shape, dtype=np.float32)
         for batch in gen_batches(len(encoded), 20_000):
             scaled[batch] = self._unit(encoded[batch]) * self.gain

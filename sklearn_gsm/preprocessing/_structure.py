@@ -1,5 +1,6 @@
 """Features for a graph that has none."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -66,7 +67,13 @@ class Structure:
         known = np.flatnonzero(fitted >= 0)
         before = self.edges[fitted[known]][:, fitted[known]]
         positions = np.zeros((len(ids), self.positions.shape[1]))
-        if 2 * (before * edges[known][:, known]).nnz < before.nnz:
+        if not len(known) or 2 * (before * edges[known][:, known]).nnz < before.nnz:
+            warnings.warn(
+                "This graph does not share the fitted graph's ids and edges, so its nodes are "
+                "judged by their roles alone. If they are the same nodes, give them the same ids; "
+                "if classes follow communities, fit on this graph.",
+                stacklevel=2,
+            )
             return positions
         positions[known] = self.positions[fitted[known]]
         new = np.flatnonzero(fitted < 0)

@@ -9,7 +9,7 @@ from skorch.callbacks import Callback
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from sklearn_gsm.training._labels import Labels
+from sklearn_gsm.training._labels import Fold
 from sklearn_gsm.training._net import StopTraining
 from sklearn_gsm.training._scoring import Judge
 
@@ -21,15 +21,16 @@ class KeepBest(Callback):
 
     An epoch within half a label's worth of the best is a tie, which the later epoch wins: a
     handful of labels should not end training at a lucky start. Given a ``rival`` score, it also
-    gives up on a network that is behind it and not catching up.
+    gives up on a network that is behind it and not catching up. If the fold holds nothing out, it
+    only records the score of the training labels.
     """
 
-    def __init__(
-        self, labels: Labels, like: Tensor, patience: int | None, rival: float | None
-    ) -> None:
-        self.judge = Judge(labels, like)
-        self.tolerance = 0.5 / labels.effective_size
-        self.patience = patience
+    def __init__(self, fold: Fold, like: Tensor, patience: int | None, rival: float | None) -> None:
+        decides = len(fold.held_out) > 0
+        self.labels = fold.held_out if decides else fold.train
+        self.judge = Judge(self.labels, like)
+        self.tolerance = 0.5 / self.labels.effective_size if decides else np.inf
+        self.patience = patience if decides else None
         self.rival = rival
         self.bests: list[float] = []
         self.gave_up = False
@@ -42,6 +43,7 @@ class KeepBest(Callback):
         loss = self.judge.loss(step["y_pred"])
         self.bests.append(min([loss, *self.bests[-1:]]))
         net.history.record("valid_brier", loss)
+        net.history.record("valid_brier_best", loss == self.bests[-1])
         net.history.record("kept", loss <= self.bests[-1] + self.tolerance)
         if net.history[-1]["kept"]:
             if len(self.bests) == 1:  # Not earlier: a lazy layer has no tensors until it has run.

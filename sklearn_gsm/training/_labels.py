@@ -59,7 +59,7 @@ class Fold(NamedTuple):
 
 
 def on_held_out(by_fold: Any, folds: list[Fold]) -> tuple[np.ndarray, Labels]:
-    """Out of each fold's predictions for all nodes, those for its held-out labels; and the labels."""
+    """From each fold's predictions for all nodes, those for its held-out labels; and the labels."""
     parts = [by_fold[number][fold.held_out.rows] for number, fold in enumerate(folds)]
     return np.concatenate(parts), join([fold.held_out for fold in folds])
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,7 +76,7 @@ class GraphNet(NeuralNetClassifier):
     def initialize_optimizer(self, triggered_directly: Any = None) -> "GraphNet":
         parameters = list(self.module_.parameters())
         # Decay on the biases would undo the gate's head start.
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
             {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
@@ -110,7 +111,8 @@ class GraphNet(NeuralNetClassifier):
         if not (math.isfinite(loss) and loss < self.limit_):
             raise ValueError(
                 f"Training diverged: the loss was {loss:g} in epoch {len(self.history)}. Lower "
-                "learning_rate, or scale the features, as preprocessing='auto' does."
+                "learning_rate, scale the features as preprocessing='auto' does, or bring edge "
+                "weights near 1."
             )
 
     def notify(self, method_name: str, **arguments: Any) -> None:
@@ -135,9 +137,7 @@ class GraphNet(NeuralNetClassifier):
     ) -> "GraphNet":
         """As skorch's, but Ctrl-C is raised."""
         self.notify("on_train_begin", X=X, y=y)
-        try:
+        with suppress(StopTraining):
             self.fit_loop(X, y)
-        except StopTraining:
-            pass
         self.notify("on_train_end", X=X, y=y)
         return self

@@ -61,12 +61,11 @@ class Outcome:
         """A gain is NaN where one of its two sides was not trained."""
         accuracy = {row["candidate"]: row["accuracy"] for row in self.table}
         gains = [row["edge_gain"] for row in self.table if not np.isnan(row["edge_gain"])]
-        diffused = self.model.descriptors.get("diffused")
         leader = self.model.members[0].recipe
-        along_ppr = diffused is not None and leader.backbone == "ppr"
+        descriptor = self.model.descriptors.get(leader.inputs)
         return {
-            "propagation": None if diffused is None else diffused.propagation,
-            "direction": diffused.direction if diffused and along_ppr else leader.direction,
+            "propagation": None if descriptor is None else descriptor.propagation,
+            "direction": leader.direction if descriptor is None else descriptor.direction,
             "edge_gain": max(gains, default=np.nan),
             "memory_gain": accuracy.get("blend with votes", np.nan) - accuracy["blend"],
         }

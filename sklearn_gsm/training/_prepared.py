@@ -62,13 +62,13 @@ class PreparedGraph:
         return self.adjacency.T.tocsr() if self.is_directed else self.adjacency
 
     def step(self, direction: str) -> SparseOperator:
-        """One step of diffusion."""
+        """One step of diffusion. Its kind depends on ``direction`` alone, not on this graph."""
         if direction not in self._steps:
             edges = self.reverse if direction == "in" else self.adjacency
             if direction == "both" and self.is_directed:
-                edges = edges + self.reverse
-            one_way = self.is_directed and direction != "both"
-            self._steps[direction] = SparseOperator(diffusion_operator(edges, one_way), self.like)
+                edges = edges.maximum(self.reverse)
+            operator = diffusion_operator(edges, one_way=direction != "both")
+            self._steps[direction] = SparseOperator(operator, self.like)
         return self._steps[direction]
 
     def blocks(self, reduction: Projection, direction: str | None) -> list[Tensor]:

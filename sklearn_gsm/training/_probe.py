@@ -26,6 +26,7 @@ PROPAGATIONS = {
     "none": (1.0, 0.0, 0.0),
 }
 _MAX_LABELS = 600
+_COLUMN_BLOCK = 16_384
 _PENALTY = 1.0
 _SCORE_SCALE = 8.0  # brings fitted 0/1 targets into the judge's range of temperatures
 
@@ -46,7 +47,12 @@ class Probe:
         like = self.judge.shares
         if not sparse.issparse(vectors):
             vectors = vectors - vectors.mean(axis=0)  # An offset would use up float32's digits.
-        kernel = (to_operand(vectors, like) @ to_tensor(to_dense(vectors.T), like)).double()
+        else:
+            vectors = vectors[:, np.unique(vectors.indices)]  # A vocabulary can be huge.
+        kernel = torch.zeros(vectors.shape[0], vectors.shape[0], dtype=torch.float64)
+        for start in range(0, vectors.shape[1], _COLUMN_BLOCK):
+            block = vectors[:, start : start + _COLUMN_BLOCK]
+            kernel += to_operand(block, like) @ to_tensor(to_dense(block.T), like)
         kernel -= kernel.mean(0)
         kernel -= kernel.mean(1, keepdim=True)
         return kernel / kernel.diagonal().mean().clamp_min(1e-3)
@@ -103,7 +109,7 @@ def choose_descriptors(
         shares = np.square(weights) / np.square(weights).sum()
         return torch.tensordot(torch.from_numpy(shares), torch.stack(blocks), 1)
 
-    directions = ["both", "out", "in"] if graph.is_directed else ["out"]
+    directions = ["both", "out", "in"] if graph.is_directed else ["both"]
     by_direction = {direction: kernels(direction) for direction in directions}
     direction = probe.choose(
         (direction, mixed(blocks, PROPAGATIONS["neighbors"]))

@@ -66,7 +66,8 @@ class Situation:
 
     n_nodes: int
     n_edges: int
-    n_labels: int
+    n_labels: int  # their effective number, which unequal weights lower
+    n_unlabelled: int
     can_compare: bool
     is_directed: bool
     is_weighted: bool
@@ -85,7 +86,7 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
     recipes = [replace(ppr, name="no edges", inputs="own")]
     if situation.edges_help:
         recipes.append(ppr)
-    if situation.n_labels < situation.n_nodes / 4:
+    if situation.n_unlabelled > 0.75 * situation.n_nodes:
         recipes.append(replace(ppr, name="ppr, self-trained", self_training="guesses"))
         if situation.edges_help:
             recipes.append(replace(ppr, name="ppr, labels spread", self_training="labels"))
@@ -114,7 +115,8 @@ def _recipe(backbone: Any, settings: Settings, situation: Situation) -> Recipe:
         n_layers=2,
         dropout=0.5,
         learning_rate=0.01,
-        weight_decay=5e-4,
+        # The same prior on the weights, however many labels stand against it.
+        weight_decay=min(0.1 / situation.n_labels, 5e-3),
         max_epochs=200,
         patience=40,
     )
@@ -124,12 +126,11 @@ def _recipe(backbone: Any, settings: Settings, situation: Situation) -> Recipe:
 def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
     match backbone:
         case "ppr":
-            # The same prior on the weights, however many labels stand against it.
             decay = min(0.3 / situation.n_labels, 5e-3)
             return {"inputs": "diffused", "learning_rate": 0.02, "weight_decay": decay}
         case "directed":
             return {
-                "direction": situation.direction,
+                "direction": situation.direction if situation.is_directed else "out",
                 "n_layers": 4,
                 "dropout": 0.1,
                 "weight_decay": 0.0,

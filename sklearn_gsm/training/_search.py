@@ -1,7 +1,6 @@
 """From a prepared graph and labels to a model: race the candidates, blend them, add the votes."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -32,10 +31,10 @@ def search(
     """One fit. Arrays named ``blend`` have the axes fold, node and class."""
     model = Model(labels.n_classes, None, {}, [], None, 1.0)
     trainer = Trainer(graph, settings, rng)
-    direction = "out"
+    direction, n_labels = "out", round(labels.effective_size)
     if settings.votes or settings.backbone in ("auto", "ppr", "directed"):
         model.reduction, model.descriptors, direction = choose_descriptors(
-            graph, probe, len(labels), rng
+            graph, probe, n_labels, rng
         )
         graph.describe(model.reduction, model.descriptors)
         trainer.direction = model.descriptors["diffused"].direction
@@ -45,7 +44,8 @@ def search(
     situation = Situation(
         n_nodes=graph.n_nodes,
         n_edges=graph.adjacency.nnz,
-        n_labels=len(labels),
+        n_labels=n_labels,
+        n_unlabelled=graph.n_nodes - len(labels),
         can_compare=can_compare,
         is_directed=graph.is_directed,
         is_weighted=graph.n_linked is None and bool((graph.adjacency.data != 1).any()),
@@ -61,9 +61,9 @@ def search(
     if settings.votes and cells is None:
         n_cells = int(np.clip(np.sqrt(graph.n_nodes), 2 * labels.n_classes, 256))
         cells = trainer.cut_cells("diffused", n_cells)
-    voted, vote_share = blend, 0.0
-    if settings.votes:
-        votes = _ballot(graph, cells, settings).read_back(blend, folds)
+    voted, vote_share, ballot = blend, 0.0, _ballot(graph, cells, settings)
+    if ballot is not None:
+        votes = ballot.read_back(blend, folds)
         vote_share = _vote_share(blend, votes, folds, settings, rng)
         voted = mix(blend, votes, vote_share)
     model.temperature = fit_temperature(*on_held_out(voted, folds))
@@ -72,9 +72,10 @@ def search(
     if validation is None and settings.backbone != "auto" and can_compare:
         folds = [Fold(labels, labels[:0])]
         leader = members[0] = _refit(leader, folds[0], trainer)
-        blend, cells = leader.calibrated(), leader.cells or cells
-    if settings.votes:
-        ballot = _ballot(graph, cells, settings)
+        blend = leader.calibrated()
+        if leader.cells is not None:
+            cells, ballot = leader.cells, _ballot(graph, leader.cells, settings)
+    if ballot is not None:
         model.votes = Votes(ballot.keys, ballot.tally(blend, folds).mean(axis=0), vote_share)
     model.members = [
         Member(c.recipe, [Weights.of(run.network) for run in c.runs], c.temperature, c.share)
@@ -109,7 +110,9 @@ def _refit(candidate: Candidate, fold: Fold, trainer: Trainer) -> Candidate:
     return refitted
 
 
-def _ballot(graph: PreparedGraph, cells: Cells | Any, settings: Settings) -> Ballot:
+def _ballot(graph: PreparedGraph, cells: Cells | None, settings: Settings) -> Ballot | None:
+    if cells is None or not settings.votes:
+        return None
     return Ballot(graph.inputs, cells.centers, settings.n_neighbors)
 
 

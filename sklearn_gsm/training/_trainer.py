@@ -60,11 +60,9 @@ class Trainer:
             batches = MiniBatches(graph, recipe, fold.train, settings.batch_size, self.rng)
         else:
             batches = [make_batch(graph, recipe, fold.train)]
-        keeper = None
-        if len(fold.held_out):
-            keeper = KeepBest(fold.held_out, graph.like, recipe.patience, rival)
-            callbacks.append(("keep_best", keeper))
-        validation = batches if keeper is None else [make_batch(graph, recipe, fold.held_out)]
+        keeper = KeepBest(fold, graph.like, recipe.patience, rival)
+        callbacks.append(("keep_best", keeper))
+        validation = [make_batch(graph, recipe, keeper.labels)]
 
         with tqdm(desc=recipe.name, total=recipe.max_epochs, disable=not settings.verbose) as bar:
             net = GraphNet(
@@ -77,8 +75,8 @@ class Trainer:
                 callbacks=callbacks + [Progress(bar)] * settings.verbose + settings.callbacks,
                 device=graph.like.device,
             ).fit((batches, validation), None)
-        kept_epoch = max(row["epoch"] for row in net.history if row.get("kept", True))
-        return Run(network.eval(), net.history, kept_epoch, bool(keeper and keeper.gave_up))
+        kept_epoch = max(row["epoch"] for row in net.history if row["kept"])
+        return Run(network.eval(), net.history, kept_epoch, keeper.gave_up)
 
     def cut_cells(self, inputs: str, n_memories: int | None = None, encode: Any = None) -> Cells:
         """The ego-graphs of the medoids of ``inputs``, or of what ``encode(rows)`` returns."""

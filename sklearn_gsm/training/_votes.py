@@ -17,7 +17,7 @@ _VIEWS = ("own", "diffused")
 
 @dataclass
 class Votes:
-    """Frozen cells: a node matches ``keys``, and mixes in a ``share`` of the ``tallies`` it reads."""
+    """Frozen cells. A node matches ``keys``, and mixes in a ``share`` of their ``tallies``."""
 
     keys: list[np.ndarray]
     tallies: np.ndarray

@@ -9,6 +9,7 @@ import pytest
 import sklearn
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, LRScheduler
@@ -57,6 +58,14 @@ def test_given_sizes_hold(fit, quick, data, backbone, n_layers):
     clf = quick(backbone=backbone, n_layers=n_layers, hidden_size=7, memory_paths=ALL_PATHS)
     clf = fit(clf.set_params(max_epochs=3, patience=None))
     assert (clf.embed(data.X).shape, clf.n_iter_) == ((150, 7), 3)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("pair", [[[0, 1], [0, 0]], [[0, 3], [3, 0]]])
+def test_a_separate_component_changes_no_prediction(fit, quick, data, adjacency, backbone, pair):
+    clf = fit(quick(backbone=backbone, max_epochs=2), adjacency=adjacency)
+    grown = Graph(np.vstack([data.X, data.X[:2]]), sparse.block_diag([adjacency, np.array(pair)]))
+    assert_allclose(clf.predict_proba(grown[:150]), clf.predict_proba(data.X), atol=1e-4)
 
 
 def test_both_calling_styles_give_the_same_model(fit, quick, data):
@@ -174,7 +183,7 @@ def test_skorchs_own_callbacks_work(fit, quick):
     callbacks = [
         EpochScoring("accuracy", lower_is_better=False),
         LRScheduler("StepLR", step_size=1),
-        EarlyStopping(patience=3, threshold=0.99, load_best=True, sink=len),
+        EarlyStopping("valid_brier", patience=3, threshold=0.99, load_best=True, sink=len),
     ]
     clf = fit(quick(callbacks=callbacks, max_epochs=50, memory_paths=ALL_PATHS))
     assert clf.n_iter_ <= 4

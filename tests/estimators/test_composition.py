@@ -120,6 +120,12 @@ def test_a_supervised_step_is_fitted_on_the_labelled_rows_in_view(data, graph, m
     assert_allclose(step.fit_transform(*arguments).features, expected)
 
 
+def test_a_supervised_step_that_has_seen_masked_labels_is_refused(quick, data, graph):
+    model = make_pipeline(NodeTransformer(SelectKBest(k=3)), NodeTransformer(PCA(2)), quick())
+    with pytest.raises(ValueError, match=r"supervised NodeTransformer.*graph\[mask\]"):
+        model.fit(graph, data.y, gsmgnnclassifier__label_mask=data.label_mask)
+
+
 def test_target_encoding_hides_a_rows_own_label(data):
     frame = pd.DataFrame({"customer": np.arange(150).astype(str), "size": data.X[:, 0]})
     graph, y = Graph(frame, data.adjacency), data.y % 2

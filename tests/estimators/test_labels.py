@@ -55,6 +55,8 @@ def test_values_outside_the_masks_change_nothing(fit, quick, data, backbone, val
         lambda y, mask: np.where(mask, y, -1),
         lambda y, mask: np.where(mask, y, np.nan),
         lambda y, mask: np.where(mask, y, None),
+        lambda y, mask: np.where(mask, y.astype(str), " "),
+        lambda y, mask: np.ma.array(y, mask=~mask),
         lambda y, mask: pd.Series(y, dtype="Int64").where(mask),
         lambda y, mask: pd.Series(y, dtype="category").where(mask),
         lambda y, mask: pl.Series(np.where(mask, y, None).tolist()),
@@ -84,12 +86,14 @@ def test_minus_one_and_one_are_two_classes(fit, data):
         (lambda d: {"label_mask": d.y < 0}, "no label"),
         (lambda d: {"label_mask": np.arange(150)}, "True or False"),
         (lambda d: {"label_mask": d.label_mask[1:]}, "each of the 150 rows"),
-        (lambda d: {"y": np.where(d.y == 0, np.nan, d.y)}, "None or NaN"),
+        (lambda d: {"y": np.where(d.y == 0, np.nan, d.y)}, "None, NaN or blank"),
         (lambda d: {"y": d.y + 0.5}, "Unknown label type"),
         (lambda d: {"y": d.y[1:]}, "149 entries.*150 rows"),
         (lambda d: {"y": [v or "a" for v in d.y.tolist()]}, "mixes text"),
         (lambda d: {"validation_mask": d.y < 0}, "validation_mask covers no label"),
         (lambda d: {"sample_weight": -np.ones(150)}, "not negative"),
+        (lambda d: {"sample_weight": d.adjacency}, "adjacency=A"),
+        (lambda d: {"y": "label"}, "labels themselves"),
     ],
 )
 def test_bad_labels_are_refused(fit, data, change, message):
@@ -104,6 +108,16 @@ def test_part_of_a_graph_with_unlabelled_rows_is_refused(fit, quick, data):
             call(part, y)
         with pytest.raises(ValueError, match=r"graph\[mask\], y\[mask\]"):
             call(part, data.y[:100], label_mask=data.label_mask[:100])
+
+
+def test_a_series_indexed_by_id_in_another_order_is_refused(quick, data):
+    graph = Graph(data.X, data.adjacency, ids=[f"node {number}" for number in range(150)])
+    y = pd.Series(data.y, index=graph.ids)
+    assert quick().fit(graph, y).score(graph, y) > 0.7
+    with pytest.raises(ValueError, match=r"graph.loc"):
+        quick().fit(graph, y.sort_index())
+    with pytest.raises(ValueError, match=r"graph.loc"):
+        graph[y.sort_index() == 0]
 
 
 def test_validation_labels_never_train(fit, quick, data):

@@ -1,4 +1,4 @@
-"""The fast path, which sees only the labels' receptive field, against dense whole-graph formulas."""
+"""The fast path, on the labels' receptive field only, against dense whole-graph formulas."""
 
 import copy
 

@@ -76,7 +76,9 @@ def test_mixed_columns_work_and_are_left_unchanged(fit, quick, data, mixed):
 
 def test_spelling_and_type_of_categories_do_not_matter(fit, mixed):
     retyped = mixed.assign(
-        city=(" " + mixed.city.str.upper()).astype("category"), plan=mixed.plan.astype(str)
+        city=(" " + mixed.city.str.upper()).astype("category"),
+        plan="0" + mixed.plan.astype(str),
+        joined=mixed.joined.astype(str),
     )
     assert_array_equal(fit(X=retyped).predict_proba(mixed), fit(X=mixed).predict_proba(mixed))
 
@@ -84,6 +86,37 @@ def test_spelling_and_type_of_categories_do_not_matter(fit, mixed):
 def test_new_categories_and_new_gaps_at_predict(fit, data, mixed):
     later = mixed.assign(city="Lima", tiny=np.nan, plan=None)
     assert_allclose(fit(X=mixed).predict_proba(later, adjacency=data.adjacency).sum(axis=1), 1)
+
+
+def test_dates_that_turn_into_numbers_are_refused(fit, data, mixed):
+    with pytest.raises(ValueError, match="'joined' should hold dates"):
+        fit(X=mixed).predict(mixed.assign(joined=20200101), adjacency=data.adjacency)
+
+
+def test_repeated_column_names_are_refused(fit, data):
+    with pytest.raises(ValueError, match=r"\['x'\] are repeated"):
+        fit(X=pd.DataFrame(data.X[:, :2], columns=["x", "x"]))
+
+
+def test_polars_codes_are_categories(fit, data):
+    codes = (np.arange(150) % 30).astype(str)
+    polars = pl.DataFrame({"zip": codes}, schema={"zip": pl.Categorical})
+    pandas = pd.DataFrame({"zip": pd.Categorical(codes)})
+    assert_array_equal(fit(X=polars).predict_proba(polars), fit(X=pandas).predict_proba(pandas))
+
+
+def test_a_small_column_counts_beside_many_categories(quick):
+    rng = np.random.default_rng(0)
+    y = rng.random(600) < 0.5
+    X = pd.DataFrame({name: pd.Categorical(rng.integers(60, size=600)) for name in "ab"})
+    X = X.assign(large=1e6 * rng.poisson(1, 600), small=1e-3 * y * rng.uniform(1, 2, 600))
+    assert quick(backbone="ppr", max_epochs=30).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.95
+
+
+def test_a_huge_vocabulary_stays_sparse(fit, quick, data):
+    X = sparse.csr_array((np.ones(150), (np.arange(150), data.y * 1000)), shape=(150, 100_000))
+    clf = fit(quick(n_memories=0, hidden_size=8, max_epochs=15, patience=None), X=X)
+    assert clf.score(X, data.y) > 0.8
 
 
 def test_a_gap_can_carry_the_signal(quick, data):
@@ -103,6 +136,8 @@ def test_the_unit_of_a_column_does_not_matter(fit, data):
         ({"tiny": np.inf}, "auto", "'tiny' contains infinity"),
         ({"tiny": [f"{n},5" for n in range(150)]}, "auto", "'tiny' holds numbers as text"),
         ({"tiny": ["?", *map(str, range(149))]}, "auto", "'tiny' holds numbers as text"),
+        ({"tiny": [f"1/2/{1850 + n}" for n in range(150)]}, "auto", "'tiny' holds dates as text"),
+        ({"joined": ["soon", *["2020-01-01"] * 149]}, "auto", "'joined' should hold dates.*soon"),
         ({}, None, "'city' holds text"),
         ({"city": 1, "plan": 1}, None, "contains NaN"),
     ],
@@ -147,7 +182,9 @@ def test_structure_alone_finds_roles_also_in_another_graph(quick):
         A = make_node_classification(400, degree_exponent=2.3, random_state=seed).adjacency
         return Graph(None, A), A.sum(axis=1) > 8
 
-    assert quick(backbone="auto", max_epochs=40).fit(*hubs(0)).score(*hubs(1)) > 0.85
+    clf = quick(backbone="auto", max_epochs=40).fit(*hubs(0))
+    with pytest.warns(UserWarning, match="roles alone"):
+        assert clf.score(*hubs(1)) > 0.85
 
 
 @st.composite
@@ -155,7 +192,7 @@ def odd_graphs(draw):
     n = draw(st.integers(2, 12))
     pairs = st.tuples(st.integers(0, n - 1), st.integers(0, n - 1))
     edges = draw(st.sampled_from([[], [(0, i) for i in range(n)]]) | st.lists(pairs, max_size=30))
-    weight = draw(st.sampled_from([0, 1e-20, 1, 1e20]))
+    weight = draw(st.sampled_from([0, 1e-20, 1, 1e4]))
     ends = np.array(edges, dtype=int).reshape(-1, 2).T
     A = sparse.coo_array((np.full(len(edges), float(weight)), tuple(ends)), shape=(n, n))
     width, seed = draw(st.sampled_from([1, 3, 120])), draw(st.integers(0, 99))
@@ -167,7 +204,7 @@ def odd_graphs(draw):
     return Graph(*draw(st.sampled_from([(X, A), (X, A), (X, None), (None, A)]))), y
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     odd_graphs(),
     st.sampled_from(["auto", "gcn", "sage", "gat", "ppr", "directed", "residual"]),

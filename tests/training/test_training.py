@@ -118,7 +118,7 @@ def test_a_class_of_one_in_400_is_found_with_balanced_weights():
     y = np.arange(16_040) % 401 == 0
     X = rng.standard_normal((len(y), 10)) + y[:, None] * 1.2
     graph = Graph(X, make_node_classification(len(y), mean_degree=4, random_state=0).adjacency)
-    clf = GSMGNNClassifier(class_weight="balanced", max_epochs=40, random_state=0)
+    clf = GSMGNNClassifier(class_weight="balanced", random_state=0)
     clf.fit(graph[:8020], y[:8020])
     assert balanced_accuracy_score(y[8020:], clf.predict(graph[8020:])) > 0.85
 
@@ -130,9 +130,11 @@ def test_class_weight_equals_the_same_sample_weight(fit, quick, data):
     assert by_class[:, 0].mean() > fit(quick(backbone="auto")).predict_proba(data.X)[:, 0].mean()
 
 
-def test_a_weight_of_zero_equals_no_label(fit, data):
-    weighted = fit(label_mask=None, sample_weight=data.label_mask)
-    assert_array_equal(weighted.predict_proba(data.X), fit().predict_proba(data.X))
+def test_a_weight_of_zero_equals_no_label(fit, quick, data):
+    used = data.label_mask & ((data.y > 0) | (np.arange(150) < 60))
+    weighted = fit(quick(class_weight="balanced"), label_mask=None, sample_weight=used)
+    masked = fit(quick(class_weight="balanced"), label_mask=used)
+    assert_array_equal(weighted.predict_proba(data.X), masked.predict_proba(data.X))
 
 
 @pytest.mark.parametrize(
