@@ -20,7 +20,9 @@ graph, y = Graph(data.X, data.adjacency), data.y
 labelled = data.train_masks[0] | data.val_masks[0]
 
 search = GridSearchCV(
-    make_pipeline(NodeTransformer(MaxAbsScaler()), GSMGNNClassifier(random_state=0)),
+    make_pipeline(
+        NodeTransformer(MaxAbsScaler()), GSMGNNClassifier(max_epochs=100, random_state=0)
+    ),
     {
         "gsmgnnclassifier__n_memories": [10, 30],  # the paper's B
         "gsmgnnclassifier__n_neighbors": [20, 30],  # the paper's k

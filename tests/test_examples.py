@@ -67,8 +67,8 @@ def test_real_tables_give_the_same_edges_however_they_are_listed(data_folder):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="peak memory is read through resource")
 def test_the_benchmark_prints_accuracy_time_and_memory():
-    models = ["tuned-pyg", "usual-pyg", "paper-200"]
-    output = run("benchmarks/run.py", ".", "--graphs", "generated-500", "--models", *models)
+    models = ["tuned-pyg", "paper-200"]
+    output = run("benchmarks/run.py", ".", "--graphs", "generated-1500", "--models", *models)
     for title in ("Test accuracy", "Times as fast as tuned-pyg", "Peak memory"):
         assert title in output
 
