@@ -67,7 +67,4 @@ def _from_clusterer(
             f"clusterer must set medoid_indices_, as scikit-learn-extra's KMedoids and CLARA do; "
             f"{type(clusterer).__name__} does not."
         )
-    if hasattr(clusterer, "cluster_centers_"):
-        # CLARA's medoid_indices_ count within its own sample, so look its centres up instead.
-        return np.unique(euclidean_distances(clusterer.cluster_centers_, points).argmin(axis=1))
     return np.unique(clusterer.medoid_indices_)

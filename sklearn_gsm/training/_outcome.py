@@ -31,14 +31,14 @@ def tabulate(
             "n_held_out": len(labels),
         }
 
-    table = []
+    table, edgeless = [], [c for c in candidates if not c.recipe.uses_edges]
     for candidate in candidates:
         epochs = sum(len(run.history) for run in candidate.runs)
         table.append(row(candidate.recipe.name, candidate.probabilities, candidate.share, epochs))
         # Self-training gains in its own right, so it says nothing about the edges.
-        if candidate is not candidates[0] and not candidate.recipe.self_training:
-            without = row("", candidates[0].probabilities[: len(candidate.runs)])
-            table[-1]["edge_gain"] = table[-1]["accuracy"] - without["accuracy"]
+        if edgeless and candidate.recipe.uses_edges and not candidate.recipe.self_training:
+            without = [row("", c.probabilities[: len(candidate.runs)]) for c in edgeless]
+            table[-1]["edge_gain"] = table[-1]["accuracy"] - max(r["accuracy"] for r in without)
     return [
         *table,
         row("blend", blend),
@@ -62,7 +62,7 @@ class Outcome:
         accuracy = {row["candidate"]: row["accuracy"] for row in self.table}
         gains = [row["edge_gain"] for row in self.table if not np.isnan(row["edge_gain"])]
         leader = self.model.members[0].recipe
-        descriptor = self.model.descriptors.get(leader.inputs)
+        descriptor = self.model.descriptors.get(leader.inputs if leader.uses_edges else "own")
         return {
             "propagation": None if descriptor is None else descriptor.propagation,
             "direction": leader.direction if descriptor is None else descriptor.direction,

@@ -7,6 +7,7 @@ import numpy as np
 
 from sklearn_gsm.nn._memory import PAPER_PATHS
 
+_MANY_LABELS = 200
 BACKBONES = ("gcn", "sage", "gat", "ppr", "directed", "residual")
 TUNABLE = (
     "hidden_size",
@@ -59,6 +60,10 @@ class Recipe:
     max_epochs: int
     patience: int | None
 
+    @property
+    def uses_edges(self) -> bool:
+        return self.backbone != "ppr" or self.inputs == "diffused"
+
 
 @dataclass(frozen=True)
 class Situation:
@@ -72,6 +77,7 @@ class Situation:
     is_directed: bool
     is_weighted: bool
     is_table: bool
+    is_reduced: bool
     direction: str
     edges_help: bool
 
@@ -84,6 +90,11 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
     if not situation.can_compare:
         return [ppr]
     recipes = [replace(ppr, name="no edges", inputs="own")]
+    if situation.is_reduced and situation.n_labels >= _MANY_LABELS:
+        # Enough labels can find what the reduction lost, given a stronger prior.
+        whole = {"learning_rate": 0.01, "weight_decay": min(3 / situation.n_labels, 5e-3)}
+        name = "no edges, all columns"
+        recipes.append(replace(ppr, name=name, inputs="features", **(whole | settings.given)))
     if situation.edges_help:
         recipes.append(ppr)
     if situation.n_unlabelled > 0.75 * situation.n_nodes:
@@ -91,7 +102,9 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
         if situation.edges_help:
             recipes.append(replace(ppr, name="ppr, labels spread", self_training="labels"))
     # A deep network reads the whole graph in every epoch, and needs many labels to repay that.
-    deep = situation.n_labels >= max(200, situation.n_nodes / 10) and not situation.is_table
+    deep = (
+        situation.n_labels >= max(_MANY_LABELS, situation.n_nodes / 10) and not situation.is_table
+    )
     if deep and situation.is_directed:
         recipes.append(directed := _recipe("directed", settings, situation))
         if "n_layers" not in settings.given:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_gsm.memory import Cells
+from sklearn_gsm.preprocessing._projection import RANK
 from sklearn_gsm.training._labels import Fold, Labels, make_folds, on_held_out
 from sklearn_gsm.training._model import Member, Model, Weights
 from sklearn_gsm.training._outcome import Outcome, tabulate
@@ -50,6 +51,7 @@ def search(
         is_directed=graph.is_directed,
         is_weighted=graph.n_linked is None and bool((graph.adjacency.data != 1).any()),
         is_table=graph.n_linked is not None,
+        is_reduced=graph.inputs["features"].shape[1] > RANK,
         direction=direction,
         edges_help=trainer.direction is not None,
     )

@@ -12,7 +12,7 @@ from sklearn_gsm.training._net import Batch
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe
 
-_N_UNLABELLED = 2000
+_N_UNLABELLED = 6000
 _SPREAD_SHARE = 0.6
 
 

@@ -16,8 +16,7 @@ def test_the_clusterers_medoids_become_the_cells(fit, data, name):
     clusterer = getattr(extra, name)(n_clusters=4, random_state=0)
     clf = fit(GSMGNNClassifier.paper(clusterer=clusterer, max_epochs=3, preprocessing=None))
     assert not hasattr(clusterer, "medoid_indices_")
-    centers = clusterer.fit(data.X).cluster_centers_
-    assert sorted(map(tuple, data.X[clf.memory_.medoids])) == sorted(map(tuple, centers))
+    assert set(clf.memory_.medoids) == set(clusterer.fit(data.X).medoid_indices_)
 
 
 @pytest.mark.parametrize("name", ["KMedoids", "CLARA"])

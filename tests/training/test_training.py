@@ -94,6 +94,18 @@ def test_the_useful_direction_is_found(direction):
     assert accuracy > 0.9
 
 
+def test_many_labels_find_a_column_that_the_reduction_drops():
+    data = make_node_classification(
+        1000, n_features=400, class_sep=0, label_rate=0.6, random_state=0
+    )
+    data.y = data.X[:, 0] > 0
+    data.X[:, 0] = np.where(data.y, 0.7, -0.7)
+    clf, accuracy = fit_default(data, max_epochs=40)
+    assert clf.candidates_.share.idxmax() == "no edges, all columns"
+    assert (clf.choices_.propagation, clf.choices_.direction) == ("none", None)
+    assert accuracy > 0.8
+
+
 def test_votes_carry_labels_to_nodes_without_a_path():
     data = make_node_classification(
         1000, n_features=100, mean_degree=0, class_sep=3, random_state=0
