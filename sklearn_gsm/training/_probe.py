@@ -45,7 +45,7 @@ class Probe:
     def kernel(self, vectors: Matrix) -> Tensor:
         """Centred inner products of the probe's rows, scaled to a mean squared length of 1."""
         like = self.judge.shares
-        if not sparse.issparse(vectors):
+        if isinstance(vectors, np.ndarray):
             vectors = vectors - vectors.mean(axis=0)  # An offset would use up float32's digits.
         else:
             vectors = vectors[:, np.unique(vectors.indices)]  # A vocabulary can be huge.

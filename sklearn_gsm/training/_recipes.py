@@ -92,9 +92,9 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
     recipes = [replace(ppr, name="no edges", inputs="own")]
     if situation.is_reduced and situation.n_labels >= _MANY_LABELS:
         # Enough labels can find what the reduction lost, given a stronger prior.
-        whole = {"learning_rate": 0.01, "weight_decay": min(3 / situation.n_labels, 5e-3)}
-        name = "no edges, all columns"
-        recipes.append(replace(ppr, name=name, inputs="features", **(whole | settings.given)))
+        decay = min(3 / situation.n_labels, 5e-3)
+        whole = replace(ppr, inputs="features", learning_rate=0.01, weight_decay=decay)
+        recipes.append(replace(whole, name="no edges, all columns", **settings.given))
     if situation.edges_help:
         recipes.append(ppr)
     if situation.n_unlabelled > 0.75 * situation.n_nodes:
