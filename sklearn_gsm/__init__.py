@@ -5,8 +5,17 @@ from importlib.metadata import version
 from sklearn_gsm import datasets
 from sklearn_gsm.estimators import GSMGNNClassifier, NodeTransformer
 from sklearn_gsm.graph import Graph, pagerank
+from sklearn_gsm.graph._cache import cache_info, clear_cache
 
-__all__ = ["GSMGNNClassifier", "Graph", "NodeTransformer", "datasets", "pagerank"]
+__all__ = [
+    "GSMGNNClassifier",
+    "Graph",
+    "NodeTransformer",
+    "cache_info",
+    "clear_cache",
+    "datasets",
+    "pagerank",
+]
 __version__ = version("sklearn-gsm")
 
 # Saved models refer to classes by these paths, which outlive any move of the code.

@@ -22,6 +22,8 @@ from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._outcome import Outcome
 from sklearn_gsm.training._probe import Probe
 from sklearn_gsm.training._search import search
+from sklearn_gsm.training._sizes import check_sizes
+from sklearn_gsm.training._team import join_team
 
 
 class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
@@ -62,9 +64,12 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
     class_weight : dict, "balanced" or None, default=None
         Weighs the loss, stopping and every choice.
     batch_size : int or None, default=None
-        Labels for each step, each with its whole receptive field. None takes all at once.
+        Labels for each step, on sampled neighbourhoods. None takes all labels at once, exactly,
+        unless the graph is too large for that.
     device : str or torch.device, default="auto"
         "auto" takes a CUDA GPU if there is one.
+    distributed : bool, default=False
+        Share one fit among the ranks of ``torch.distributed``. Every rank passes the same data.
     callbacks : list of skorch callbacks or None, default=None
         They run for every network that is trained.
     random_state : int, RandomState or None, default=None
@@ -135,6 +140,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         class_weight: dict[Any, float] | str | None = None,
         batch_size: int | None = None,
         device: Any = "auto",
+        distributed: bool = False,
         callbacks: list[Any] | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -156,6 +162,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.batch_size = batch_size
         self.device = device
+        self.distributed = distributed
         self.callbacks = callbacks
         self.random_state = random_state
         self.verbose = verbose
@@ -207,17 +214,20 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         """
         settings = read_settings(self.get_params(deep=False))
         like = find_device(self.device)
-        graph = as_graph(X, adjacency)
-        classes, labels, validation = read_training_labels(
-            graph, y, label_mask, validation_mask, sample_weight, self.class_weight
-        )
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        rng = np.random.default_rng(seed)
-        with isolated(like, seed):
-            probe = Probe(labels, validation, rng)
-            automatic = self.preprocessing is not None
-            reader, prepared = Reader.fit(graph, probe, automatic, self.n_neighbors, seed, like)
-            outcome = search(prepared, labels, validation, settings, probe, rng)
+        with join_team(self.distributed) as team:
+            graph = as_graph(X, adjacency)
+            classes, labels, validation = read_training_labels(
+                graph, y, label_mask, validation_mask, sample_weight, self.class_weight
+            )
+            check_sizes(graph, len(classes), settings)
+            team.check_same(graph.features, graph.adjacency, labels, validation, settings.plain)
+            seed = team.agree(int(check_random_state(self.random_state).randint(2**31 - 1)))
+            rng = np.random.default_rng(seed)
+            with isolated(like, seed):
+                probe = Probe(labels, validation, rng, team)
+                automatic = self.preprocessing is not None
+                reader, prepared = Reader.fit(graph, probe, automatic, self.n_neighbors, like)
+                outcome = search(prepared, labels, validation, settings, probe, rng)
 
         self._check_columns(graph, reset=True)
         self._keep(graph, classes, reader, outcome)
@@ -252,13 +262,13 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         adjacency : matrix of shape (n_rows, n_rows) or None
             The edges of a grown or wholly different graph.
         """
-        graph, rows, n_fitted = self._read(X, adjacency)
+        prepare, rows, n_fitted = self._read(X, adjacency)
+        if rows.max() < n_fitted:
+            return self._probabilities[rows]
         nodes, places = np.unique(rows, return_inverse=True)
-        parts = [self._probabilities[nodes[nodes < n_fitted]]]
-        if nodes[-1] >= n_fitted:
-            with isolated(graph.like):
-                parts.append(_finite(self._model.predict(graph, nodes[nodes >= n_fitted])))
-        return np.concatenate(parts)[places]
+        with isolated(find_device(self.device)):
+            new = _finite(self._model.predict(prepare(), nodes[nodes >= n_fitted]))
+        return np.concatenate([self._probabilities[nodes[nodes < n_fitted]], new])[places]
 
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """The likeliest class of each row. The parameters are those of ``predict_proba``."""
@@ -285,10 +295,10 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
 
     def embed(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """The leading network's last hidden vector for each row; X as for ``predict_proba``."""
-        graph, rows, _ = self._read(X, adjacency)
+        prepare, rows, _ = self._read(X, adjacency)
         nodes, places = np.unique(rows, return_inverse=True)
-        with isolated(graph.like):
-            return _finite(self._model.embed(graph, nodes))[places]
+        with isolated(find_device(self.device)):
+            return _finite(self._model.embed(prepare(), nodes))[places]
 
     def _read(self, X: Any, adjacency: Any) -> Reading:
         check_is_fitted(self)

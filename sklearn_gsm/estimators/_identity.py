@@ -1,13 +1,15 @@
 """Recognise the fitted features again without keeping them."""
 
-import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import xxhash
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import Matrix
+from sklearn_gsm.graph._blocks import Features, map_rows, row_blocks, spread_sample
+from sklearn_gsm.graph._cache import cached
 
 _SKETCH_WIDTH = 32
 # Relative to the distance between two rows; PCA's and NMF's two ways to transform stay below both.
@@ -23,37 +25,47 @@ class Identity:
     sketch: np.ndarray
 
     @classmethod
-    def of(cls, encoded: Matrix, features: Matrix) -> Self:
+    @cached
+    def of(cls, encoded: Features) -> Self:
         width = encoded.shape[1]
         if width <= _SKETCH_WIDTH:
             projection = np.eye(width)
         else:
             projection = np.random.default_rng(0).standard_normal((width, _SKETCH_WIDTH))
         if not sparse.issparse(encoded):
-            spreads = encoded.std(axis=0, dtype=np.float64)
+            spreads = spread_sample(encoded).std(axis=0, dtype=np.float64)
             projection /= np.where(spreads > 0, spreads, 1)[:, None]
         projection = projection.astype(np.float32)
-        return cls(_digest(features), projection, (encoded @ projection).astype(np.float32))
+        return cls(_digest(encoded), projection, _sketch(encoded, projection))
 
-    def equals(self, features: Matrix) -> bool:
-        return _digest(features) == self.digest
+    def equals(self, encoded: Features) -> bool:
+        return _digest(encoded) == self.digest
 
-    def resembles(self, encoded: Matrix) -> bool:
+    def resembles(self, encoded: Features) -> bool:
         """Whether every row is still nearly the fitted row of that number."""
         if encoded.shape[0] != len(self.sketch):
             return False
-        moved = np.linalg.norm(encoded @ self.projection - self.sketch, axis=1)
+        moved = np.linalg.norm(_sketch(encoded, self.projection) - self.sketch, axis=1)
         radii = np.linalg.norm(self.sketch - self.sketch.mean(axis=0), axis=1)
         apart = np.sqrt(2) * np.maximum(radii, np.median(radii)) + 1e-6 * np.abs(self.sketch).max()
         share = moved / np.maximum(apart, 1e-30)
         return bool(share.max() <= _ROW_TOLERANCE and np.median(share) <= _TYPICAL_TOLERANCE)
 
 
-def _digest(features: Matrix) -> str:
-    digest = hashlib.sha256(str(features.shape).encode())
-    parts = [features]
-    if not isinstance(features, np.ndarray):
-        parts = [features.data, features.indices.astype(np.int32), features.indptr.astype(np.int32)]
+def _sketch(encoded: Features, projection: np.ndarray) -> np.ndarray:
+    return map_rows(lambda rows: (rows @ projection).astype(np.float32), encoded)
+
+
+def _digest(encoded: Features) -> str:
+    """It is saved with the model, so it may depend on the values only."""
+    digest = xxhash.xxh3_128(str(encoded.shape).encode())
+    parts: Iterable[np.ndarray]
+    if isinstance(encoded, sparse.csr_array):
+        parts = [encoded.data, encoded.indices.astype(np.int32), encoded.indptr.astype(np.int32)]
+    else:
+        parts = (
+            encoded[rows].astype(np.float64, copy=False) for rows in row_blocks(*encoded.shape)
+        )
     for part in parts:
         digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()

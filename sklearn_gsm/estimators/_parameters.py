@@ -54,6 +54,7 @@ _RULES: dict[str, tuple[Any, ...]] = {
     "preprocessing": (lambda value: value is None, "None", "auto"),
     "class_weight": (lambda value: isinstance(value, dict), "a dict", "balanced", None),
     "batch_size": (*_integer(1, 1e9), None),
+    "distributed": (lambda value: value in (True, False), "True or False"),
     "callbacks": (lambda value: isinstance(value, list | tuple), "a list", None),
     "verbose": _integer(0, 1e9),
 }

@@ -1,5 +1,6 @@
 """Turn what a user passes into a prepared graph: one path for every calling style."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,13 +10,18 @@ from torch import Tensor
 
 from sklearn_gsm.estimators._identity import Identity
 from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._adjacency import same_entries
 from sklearn_gsm.graph._arrays import Matrix, Table, take_rows
+from sklearn_gsm.graph._blocks import Features, LazyRows
 from sklearn_gsm.preprocessing._encoding import Encoding
 from sklearn_gsm.preprocessing._linking import attach_rows, link_rows, row_keys
 from sklearn_gsm.preprocessing._scaling import Scaling
 from sklearn_gsm.preprocessing._structure import Structure
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._probe import Probe, choose_scaling
+
+_FEW_ROWS = 0.002  # of the nodes; for so few, only the features around them are scaled
+_LARGE_FILE = 2**26  # bytes; joblib maps far smaller arrays, which are quicker to copy
 
 
 def as_graph(X: Any, adjacency: Any) -> Graph:
@@ -37,7 +43,7 @@ def as_graph(X: Any, adjacency: Any) -> Graph:
 class Reading(NamedTuple):
     """The nodes asked for. Those below ``n_fitted`` are fitted nodes in unchanged surroundings."""
 
-    graph: PreparedGraph
+    prepare: Callable[[], PreparedGraph]
     rows: np.ndarray
     n_fitted: int
 
@@ -60,44 +66,51 @@ class Reader:
 
     @classmethod
     def fit(
-        cls, graph: Graph, probe: Probe, automatic: bool, k: int, seed: int, like: Tensor
+        cls, graph: Graph, probe: Probe, automatic: bool, k: int, like: Tensor
     ) -> tuple[Self, PreparedGraph]:
         structure = None
         if graph.features is None:
-            structure = Structure.fit(graph.adjacency, graph.node_ids, seed)
-        encoding, encoded = Encoding.fit_transform(_columns(graph, structure), automatic)
+            structure = Structure.fit(graph.adjacency, graph.node_ids)
+        columns = _columns(graph, structure)
+        encoding = Encoding.fit(columns, automatic)
+        encoded = encoding.transform(columns)
         if automatic:
             scaling = choose_scaling(encoded, graph.adjacency, probe)
         else:
             scaling = Scaling.fit("none", encoded)
-        features = scaling.transform(encoded)
         if graph.adjacency is None:
-            adjacency = link_rows(features, k, like)
-            reader = cls(structure, encoding, scaling, adjacency, None, features, k)
-            return reader, PreparedGraph(features, adjacency, like, graph.n_nodes)
-        identity = Identity.of(encoded, features)
+            table = scaling.transform(encoded)
+            adjacency = link_rows(table, k, like)
+            reader = cls(structure, encoding, scaling, adjacency, None, table, k)
+            return reader, PreparedGraph(table, adjacency, like, graph.n_nodes)
+        identity = Identity.of(encoded)
         reader = cls(structure, encoding, scaling, graph.adjacency.copy(), identity, None, k)
+        features = reader._scale(encoded, lazily=_is_mapped(graph))
         return reader, PreparedGraph(features, reader.adjacency, like)
 
     def read(self, graph: Graph, like: Tensor) -> Reading:
         if self.identity is None:
             return self._read_table(graph, like)
         encoded = self.encoding.transform(_columns(graph, self.structure))
-        features = self.scaling.transform(encoded)
-        same_features = self.identity.equals(features)
-        adjacency = graph.adjacency
-        if adjacency is None:
-            if not (same_features or self.identity.resembles(encoded)):
-                raise ValueError(
-                    f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
-                    "in their fitted order, so their edges are unknown. Pass those too: "
-                    "predict(X, adjacency=A). For some nodes only: predict(Graph(X, A)[rows])."
-                )
-            adjacency = self.adjacency
-        unchanged = same_features and (adjacency != self.adjacency).nnz == 0
-        return Reading(
-            PreparedGraph(features, adjacency, like), graph.rows, unchanged * graph.n_nodes
-        )
+        adjacency = self.adjacency if graph.adjacency is None else graph.adjacency
+        unchanged = same_entries(adjacency, self.adjacency) and self.identity.equals(encoded)
+        if graph.adjacency is None and not (unchanged or self.identity.resembles(encoded)):
+            raise ValueError(
+                f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
+                "in their fitted order, so their edges are unknown. Pass those too: "
+                "predict(X, adjacency=A). For some nodes only: predict(Graph(X, A)[rows])."
+            )
+
+        def prepare() -> PreparedGraph:
+            lazily = _is_mapped(graph) or len(graph) < _FEW_ROWS * graph.n_nodes
+            return PreparedGraph(self._scale(encoded, lazily), adjacency, like)
+
+        return Reading(prepare, graph.rows, unchanged * graph.n_nodes)
+
+    def _scale(self, encoded: Features, lazily: bool) -> Features:
+        if lazily and self.scaling.is_dense:
+            return LazyRows(encoded, self.scaling.transform, encoded.shape[1])
+        return self.scaling.transform(encoded)
 
     def _read_table(self, graph: Graph, like: Tensor) -> Reading:
         """A row equal to a fitted one is that node; any other is attached to the fitted ones."""
@@ -113,15 +126,23 @@ class Reader:
         nodes = self.twins(features)
         new = np.flatnonzero(nodes < 0)
         nodes[new] = n_fitted + np.arange(len(new))
-        # In float32 a row's result would depend, in the seventh digit, on the size of its batch.
-        like = like.double()
-        grown = attach_rows(self.table, self.adjacency, features[new], self.n_neighbors, like)
-        return Reading(PreparedGraph(*grown, like, n_fitted), nodes, n_fitted)
+
+        def prepare() -> PreparedGraph:
+            # In float32 a row's result would depend, in the seventh digit, on its batch's size.
+            exact, k = like.double(), self.n_neighbors
+            grown = attach_rows(self.table, self.adjacency, features[new], k, exact)
+            return PreparedGraph(*grown, exact, n_fitted)
+
+        return Reading(prepare, nodes, n_fitted)
 
     def twins(self, features: Matrix) -> np.ndarray:
         """For each row, the first equal row of the fitted table, or -1."""
         first = {key: row for row, key in reversed(list(enumerate(row_keys(self.table))))}
         return np.array([first.get(key, -1) for key in row_keys(features)])
+
+
+def _is_mapped(graph: Graph) -> bool:
+    return isinstance(graph.features, np.memmap) and graph.features.nbytes > _LARGE_FILE
 
 
 def _columns(graph: Graph, structure: Structure | None) -> Table:

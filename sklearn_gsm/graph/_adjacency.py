@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_gsm.graph._arrays import as_csr, from_tensor
+from sklearn_gsm.graph._cache import cached
 
 # Weights are summed in float32.
 _LARGEST_WEIGHT = 1e25
@@ -25,7 +26,7 @@ def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_ar
     _check_shape(matrix, matrix.shape[0] if n_nodes is None else n_nodes)
     if matrix.dtype.kind not in "biuf":
         raise ValueError(f"adjacency must hold real numbers, but its type is {matrix.dtype}.")
-    if sparse.issparse(matrix):
+    if sparse.issparse(matrix) and matrix.format != "csr":
         matrix = matrix.tocoo()
     _check_weights(matrix)
     return as_csr(matrix, np.float32)
@@ -58,6 +59,7 @@ def _check_weights(matrix: Any) -> None:
     bad = ~((weights >= 0) & (weights <= np.float64(_LARGEST_WEIGHT)))
     if bad.any():
         first = bad.argmax()
+        matrix = matrix.tocoo() if sparse.issparse(matrix) else matrix
         row, column = (
             (matrix.row[first], matrix.col[first])
             if sparse.issparse(matrix)
@@ -69,6 +71,15 @@ def _check_weights(matrix: Any) -> None:
         )
 
 
+def same_entries(first: sparse.csr_array, second: sparse.csr_array) -> bool:
+    """For matrices in the form that ``check_adjacency`` gives."""
+    parts = ("indptr", "indices", "data")
+    return first is second or all(
+        np.array_equal(getattr(first, part), getattr(second, part)) for part in parts
+    )
+
+
+@cached
 def is_directed(adjacency: sparse.csr_array) -> bool:
     """Whether some edge lacks a twin of the same weight, rounding aside."""
     reverse = adjacency.T.tocsr()

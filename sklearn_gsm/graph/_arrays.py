@@ -7,6 +7,8 @@ import pandas as pd
 import torch
 from scipy import sparse
 
+from sklearn_gsm.graph._limits import check_addressable, check_memory
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
 _POLARS_CODES = ("Categorical", "Enum")
@@ -47,21 +49,23 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 def as_csr(matrix: Any, dtype: type) -> sparse.csr_array:
     """A new CSR array without repeated entries or stored zeros."""
-    coordinates: tuple[np.ndarray, ...]
-    if sparse.issparse(matrix):
-        entries = matrix.tocoo()
-        values, coordinates = entries.data, (entries.row, entries.col)
-    else:
-        coordinates = np.nonzero(matrix)
-        values = matrix[coordinates]
-    if max(len(values), *matrix.shape) >= 2**31:
-        raise ValueError(
-            f"A matrix of shape {matrix.shape} with {len(values):,} entries is past the limit of "
-            f"{2**31 - 1:,} rows, columns or entries. Use a part of the graph."
-        )
+    height, width = matrix.shape
+    n_entries = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    what = f"A matrix of shape {matrix.shape} with {n_entries:,} entries"
+    check_addressable(max(n_entries + height, width), what)
+    check_memory(12 * n_entries + 32 * height, what, "Check its shape: ids are no row numbers.")
     # Convert first: repeated entries would overflow a narrow type as they add up.
-    rows, columns = (axis.astype(np.int32, copy=False) for axis in coordinates)
-    result = sparse.csr_array((values.astype(dtype), (rows, columns)), shape=matrix.shape)
+    parts: tuple[Any, ...]
+    if sparse.issparse(matrix) and matrix.format == "csr":
+        indices = (part.astype(np.int32) for part in (matrix.indices, matrix.indptr))
+        parts = (matrix.data.astype(dtype), *indices)
+    else:
+        entries = matrix.tocoo() if sparse.issparse(matrix) else None
+        coordinates = np.nonzero(matrix) if entries is None else (entries.row, entries.col)
+        values = matrix[coordinates] if entries is None else entries.data
+        parts = (values.astype(dtype), [axis.astype(np.int32, copy=False) for axis in coordinates])
+    result = sparse.csr_array(parts, shape=matrix.shape)
+    result.sum_duplicates()
     result.eliminate_zeros()
     return result
 
@@ -81,6 +85,8 @@ def as_table(X: Any) -> Table:
         return X if X.dtype.kind == "c" else as_csr(X, np.float64)
     # NumPy would turn the numbers of a mixed list into text.
     table = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    if isinstance(X, np.memmap):
+        table = X
     if table.ndim == 1 and pd.api.types.infer_dtype(table) == "string":
         return pd.DataFrame({getattr(X, "name", None) or "text": table})
     if table.ndim != 2:
@@ -107,6 +113,14 @@ def stack_rows(top: Table, bottom: Table) -> Table:
 
 def to_dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def n_bytes(table: Table | None) -> int:
+    if isinstance(table, pd.DataFrame):
+        return int(table.memory_usage().sum())
+    if table is None or isinstance(table, np.ndarray):
+        return 0 if table is None else table.nbytes
+    return table.data.nbytes + table.indices.nbytes + table.indptr.nbytes
 
 
 def squared_norms(matrix: Matrix) -> np.ndarray:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
-from sklearn_gsm.graph._arrays import Table, as_table, from_tensor, stack_rows
+from sklearn_gsm.graph._arrays import Table, as_table, from_tensor, n_bytes, stack_rows
 from sklearn_gsm.graph._tables import TableLayout, check_ids, check_order, check_same_kind, locate
 
 
@@ -276,6 +276,10 @@ class Graph:
         view = copy.copy(self)
         view.rows = self.rows[key]
         return view
+
+    def __sizeof__(self) -> int:
+        # By this, Dask sees that a graph is worth sending to each worker once, not with each task.
+        return sum(map(n_bytes, (self.features, self.adjacency, self.rows)))
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(_NO_ARRAY)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_gsm.graph._arrays import Matrix
+from sklearn_gsm.graph._blocks import Features
 
 MAX_CELL_SIZE = 128
 
@@ -29,7 +30,7 @@ class Cells:
 
 
 def cut_cells(
-    features: Matrix,
+    features: Features,
     adjacency: sparse.csr_array,
     centers: np.ndarray,
     n_hops: int,

@@ -8,6 +8,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sklearn_gsm.graph._fields import Terms
 from sklearn_gsm.graph._normalize import (
     balanced_operator,
     gcn_operator,
@@ -15,7 +16,7 @@ from sklearn_gsm.graph._normalize import (
     with_self_loops,
 )
 from sklearn_gsm.nn._dropout import dropout
-from sklearn_gsm.nn._hops import NetworkInput, Terms, first_rows
+from sklearn_gsm.nn._hops import NetworkInput, first_rows
 from sklearn_gsm.nn._layers import AttentionLayer, LinearLayer, UserLayer, glorot
 from sklearn_gsm.nn._sparse import Operand
 
@@ -105,7 +106,7 @@ class ResidualBackbone(Backbone):
         return functional.layer_norm(hidden, [self.width])
 
 
-def backbone_terms(backbone: Any, directions: Directions) -> Terms:
+def backbone_terms(backbone: str, directions: Directions) -> Terms:
     """The matrices that each layer of a backbone multiplies by."""
     adjacency = directions[0][0]
     match backbone:
@@ -117,10 +118,7 @@ def backbone_terms(backbone: Any, directions: Directions) -> Terms:
             return [*(mean_operator(forward) for forward, _ in directions), None]
         case "directed":
             return [balanced_operator(*pair) for pair in directions]
-        case "ppr":
-            return [None]  # Its input has been propagated already.
-        case _:
-            return [adjacency]
+    raise KeyError(backbone)
 
 
 def layer_factory(backbone: Any, n_terms: int) -> Callable[[int, int], nn.Module]:

@@ -1,15 +1,20 @@
 """Propagation without parameters."""
 
+from collections.abc import Iterable
+
 from torch import Tensor
 
 from sklearn_gsm.nn._sparse import SparseOperator
 
 
 def personalized_pagerank(
-    step: SparseOperator, values: Tensor, teleport: float, n_steps: int
+    steps: Iterable[SparseOperator], values: Tensor, teleport: float
 ) -> Tensor:
-    """Iterate toward the fixed point of ``z = (1 - teleport) step @ z + teleport values``."""
+    """Iterate toward the fixed point of ``z = (1 - teleport) step @ z + teleport values``.
+
+    Each step may give fewer rows than it takes, as those of a receptive field do.
+    """
     spread = values
-    for _ in range(n_steps):
-        spread = (step @ spread).lerp_(values, teleport)
+    for step in steps:
+        spread = (step @ spread).lerp_(values[: step.shape[0]], teleport)
     return spread

@@ -1,30 +1,29 @@
 """The edges that one layer sees, cut down to the nodes that matter."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
-from sklearn_gsm.graph._arrays import Matrix
+from sklearn_gsm.graph._blocks import Features, row_blocks
 from sklearn_gsm.graph._fields import Field
-from sklearn_gsm.nn._sparse import Operand, SparseOperator, times, to_operand
+from sklearn_gsm.nn._sparse import Deferred, Operand, SparseOperator, times, to_operand, to_tensor
 
-# The matrices whose products a layer adds up. None stands for the identity: a node's own row.
-Terms = Sequence[sparse.csr_array | None]
+MAX_GATHERED = 2**26  # values of propagated features that are kept between epochs
+_MAX_COPIED = 2**24  # values of dense features that are copied at once
 
 
 class Hop:
     """One step of message passing, into the nodes within ``distance`` hops of a field's rows."""
 
-    def __init__(self, terms: Terms, field: Field, distance: int, like: Tensor) -> None:
+    def __init__(self, field: Field, distance: int, like: Tensor) -> None:
         self.n_outputs = field.sizes[distance]
         self.operators = [
             None if term is None else SparseOperator(field.block(term, distance), like)
-            for term in terms
+            for term in field.terms
         ]
 
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
@@ -45,37 +44,53 @@ class Hop:
         operator = self.operators[0]
         assert operator is not None
         offsets = operator.offsets.long()
-        targets = torch.repeat_interleave(offsets.diff())
+        targets = torch.repeat_interleave(offsets.diff(), output_size=len(operator.columns))
         return torch.stack([operator.columns.long(), targets]), operator.values, offsets
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return any(o is not None and (o.matrix.data != 1).any() for o in self.operators)
 
 
 class InputHop(Hop):
-    """The first step, whose input is the constant ``features``."""
+    """The first step, whose input is the constant ``features``. Large ones are read in blocks."""
 
-    def __init__(
-        self, terms: Terms, field: Field, distance: int, features: Matrix, like: Tensor
-    ) -> None:
-        super().__init__(terms, field, distance, like)
-        self.features = to_operand(features[field.nodes], like)
+    def __init__(self, field: Field, distance: int, features: Features, like: Tensor) -> None:
+        super().__init__(field, distance, like)
+        self.source, self.nodes, self.like = features, field.nodes, like
+        self.features = rows_operand(features, field.nodes, like)
+        size = self.n_outputs * features.shape[1] * len(self.operators)
+        self.gathers_ahead = not sparse.issparse(features) and size <= MAX_GATHERED
 
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
-        if not isinstance(self.features, Tensor):
+        if not self.gathers_ahead:
             return super().multiply(x, weight)
         return times(self._gathered, weight.reshape(self._gathered.shape[1], -1))
 
     @cached_property
     def _gathered(self) -> Tensor:
         """Dense features cross the edges once, not in every epoch."""
-        assert isinstance(self.features, Tensor)
-        parts = [self._gather(operator, self.features) for operator in self.operators]
+        parts = [self._gather_features(operator) for operator in self.operators]
         return parts[0] if len(parts) == 1 else torch.stack(parts, dim=2).flatten(1)
+
+    def _gather_features(self, operator: SparseOperator | None) -> Tensor:
+        if operator is None:
+            return self.own_features.to_dense()
+        if isinstance(self.features, Tensor):
+            return operator @ self.features
+        total = self.like.new_zeros(self.n_outputs, self.source.shape[1])
+        step = max(_MAX_COPIED // self.source.shape[1], 1)
+        for start in range(0, len(self.nodes), step):
+            part = SparseOperator(operator.matrix[:, start : start + step], self.like)
+            total += part @ to_tensor(self.source[self.nodes[start : start + step]], self.like)
+        return total
 
     @cached_property
     def own_features(self) -> Operand:
         """The features of the output nodes."""
-        if isinstance(self.features, Tensor):
-            return self.features[: self.n_outputs]
-        return SparseOperator(self.features.matrix[: self.n_outputs], self.features.values)
+        if self.n_outputs == len(self.nodes):
+            return self.features
+        return rows_operand(self.source, self.nodes[: self.n_outputs], self.like)
 
 
 @dataclass
@@ -94,7 +109,17 @@ def first_rows(values: Tensor, n_rows: int) -> Tensor:
     return values if len(values) == n_rows else values[:n_rows]
 
 
-def whole_field(rows: np.ndarray, n_hops: int, n_nodes: int) -> Field:
-    """Every node at every layer, ``rows`` first: for layers whose reach is unknown."""
-    nodes = np.concatenate([rows, np.setdiff1d(np.arange(n_nodes), rows)])
-    return Field(nodes, [n_nodes] * (n_hops + 1), np.argsort(nodes).astype(np.int32))
+def rows_operand(features: Features, rows: np.ndarray, like: Tensor) -> Operand:
+    """``features[rows]``, which is not copied if it is large and dense."""
+    if sparse.issparse(features) or len(rows) * features.shape[1] <= _MAX_COPIED:
+        return to_operand(features[rows], like)
+    return Deferred(partial(_times_in_blocks, features, rows, like))
+
+
+def _times_in_blocks(
+    features: Features, rows: np.ndarray, like: Tensor, weight: Tensor | None
+) -> Tensor:
+    if weight is None:
+        return to_tensor(features[rows], like)
+    blocks = row_blocks(len(rows), features.shape[1])
+    return torch.cat([to_tensor(features[rows[block]], like) @ weight for block in blocks])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.utils import softmax
 
-from sklearn_gsm.nn._hops import Hop
+from sklearn_gsm.nn._hops import Hop, first_rows
 from sklearn_gsm.nn._sparse import Operand, times
 
 
@@ -80,14 +80,13 @@ class UserLayer(nn.Module):
 
     def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
         edge_index, weights, _ = hop.edges
-        weighted = bool((weights != 1).any())
-        if weighted and not self.takes_weights:
+        if hop.is_weighted and not self.takes_weights:
             raise ValueError(
                 f"The graph has edge weights, but {self.name} takes no edge_weight. Use "
                 "backbone='sage' or 'gat', which do, or drop the weights: adjacency=(A != 0)."
             )
-        extras = {"edge_weight": weights} if weighted else {}
-        output = self.layer(x.to_dense(), edge_index, **extras)
+        extras = {"edge_weight": weights} if hop.is_weighted else {}
+        output = first_rows(self.layer(x.to_dense(), edge_index, **extras), hop.n_outputs)
         if output.shape[1] != self.n_outputs:
             raise ValueError(
                 f"backbone(n_in, {self.n_outputs}) must give {self.n_outputs} columns, but "

@@ -4,21 +4,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_gsm.graph._arrays import Matrix, squared_norms, to_dense
+from sklearn_gsm.graph._arrays import squared_norms, to_dense
+from sklearn_gsm.graph._blocks import Features, in_memory
+from sklearn_gsm.graph._cache import cached
+from sklearn_gsm.nn._approximate import approximate_neighbors
 from sklearn_gsm.nn._sparse import to_operand, to_tensor
 
 _BLOCK_ENTRIES = 2**22
+_MAX_EXACT, _MAX_EXACT_ON_GPU = 50_000, 1_000_000
+_K_STEP = 32
 
 
 def cosine_neighbors(
-    points: Matrix,
+    points: Features,
     k: int,
     rows: np.ndarray | None = None,
     *,
+    exact: bool | None = None,
     n_searched: int | None = None,
     like: Tensor | None = None,
 ) -> np.ndarray:
-    """Find the most similar other rows, exactly.
+    """Find the most similar other rows.
 
     Parameters
     ----------
@@ -27,6 +33,9 @@ def cosine_neighbors(
         Neighbours a row; lowered if there are too few other rows.
     rows : array of int or None
         The rows whose neighbours are wanted; all by default.
+    exact : bool or None
+        False uses an approximate index. None is exact up to 50,000 searched rows, or a million
+        on a GPU.
     n_searched : int or None
         Only the first so many rows can be neighbours; all by default.
     like : Tensor or None
@@ -37,14 +46,30 @@ def cosine_neighbors(
     neighbors : ndarray of shape (len(rows), k)
         The most similar first. A row is never its own neighbour.
     """
-    like = torch.empty(0).float() if like is None else like
+    like = torch.empty(0).float() if like is None else like.new_empty(0)
     rows = np.arange(points.shape[0]) if rows is None else np.asarray(rows)
-    searched = points if n_searched is None else points[:n_searched]
-    n_searched = searched.shape[0]
-    found = np.empty((len(rows), min(k, n_searched - 1)), dtype=np.int32)
+    n_searched = points.shape[0] if n_searched is None else n_searched
+    if exact is None:
+        exact = n_searched <= (_MAX_EXACT_ON_GPU if like.is_cuda else _MAX_EXACT)
+    # One search serves all the usual values of k, and breaks ties alike for them.
+    generous = min(-(-k // _K_STEP) * _K_STEP, n_searched - 1)
+    if not len(rows):
+        return np.empty((0, min(k, generous)), dtype=np.int32)
+    return find_neighbors(points, generous, rows, n_searched, exact, like)[:, :k]
+
+
+@cached
+def find_neighbors(
+    points: Features, k: int, rows: np.ndarray, n_searched: int, exact: bool, like: Tensor
+) -> np.ndarray:
+    if not exact:
+        return approximate_neighbors(points, k, rows, n_searched)
+    points = in_memory(points)
+    searched = points if n_searched == points.shape[0] else points[:n_searched]
+    found = np.empty((len(rows), k), dtype=np.int32)
     operand = to_operand(searched, like)
     inverse_norms = to_tensor(squared_norms(searched), like).clamp_min(1e-30).rsqrt()[:, None]
-    step = int(np.clip(_BLOCK_ENTRIES // max(searched.shape), 32, 256))
+    step = int(np.clip(_BLOCK_ENTRIES // max(searched.shape), 32, 256)) * (1 + 7 * like.is_cuda)
     for start in range(0, len(rows), step):
         block = rows[start : start + step]
         products = operand @ to_tensor(to_dense(points[block].T), like)
@@ -52,7 +77,7 @@ def cosine_neighbors(
         similarity = products.mul_(inverse_norms).float()
         own = np.flatnonzero(block < n_searched)
         similarity[block[own], own] = -torch.inf
-        found[start : start + step] = _largest_rows(similarity, found.shape[1]).cpu().numpy()
+        found[start : start + step] = _largest_rows(similarity, k).cpu().numpy()
     return found
 
 

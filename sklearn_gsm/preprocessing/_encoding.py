@@ -1,5 +1,6 @@
 """Turn columns of any kind into finite numbers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -10,6 +11,8 @@ from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, to_dense
+from sklearn_gsm.graph._blocks import Features, LazyRows, row_blocks
+from sklearn_gsm.graph._cache import cached
 
 MAX_CATEGORIES = 100
 WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
@@ -30,10 +33,12 @@ class Encoding:
     one_hot: Any
     fill: np.ndarray | None
     flagged: np.ndarray
+    width: int
     is_sparse: bool
 
     @classmethod
-    def fit_transform(cls, table: Table, automatic: bool) -> tuple[Self, Matrix]:
+    @cached
+    def fit(cls, table: Table, automatic: bool) -> Self:
         table = _with_column_types(table)
         dates = _find_dates(table)
         table = _dates_as_seconds(table, dates)
@@ -43,25 +48,32 @@ class Encoding:
                 f"Column {_name(table, categorical.argmax())} holds text or categories. Encode it, "
                 "or use preprocessing='auto'."
             )
-        numbers = _numbers(table, categorical)
-        fill, flagged = None, np.zeros(0, dtype=int)
-        if automatic:
-            fill, flagged = _column_means(numbers), np.unique(_where(np.isnan, numbers)[1])
-        one_hot = None
+        parts = (_column_totals(_numbers(part, categorical)) for part in _in_blocks(table))
+        sums, n_gaps, n_filled = sum(parts, np.zeros((3, 1)))
+        n_rows, flagged, one_hot = table.shape[0], np.flatnonzero(n_gaps), None
+        if len(flagged) and not automatic:
+            raise _no_gaps_error(table, np.flatnonzero(~categorical)[flagged[0]])
         if categorical.any():
             one_hot = OneHotEncoder(
                 min_frequency=2,
                 max_categories=MAX_CATEGORIES,
                 handle_unknown="infrequent_if_exist",
             ).fit(_categories(table, categorical))
-        encoding = cls(dates, categorical, one_hot, fill, flagged, is_sparse=False)
-        parts = encoding._parts(table, numbers)
-        width = sum(part.shape[1] for part in parts)
-        filled = sum(np.count_nonzero(p.data if sparse.issparse(p) else p) for p in parts)
-        encoding.is_sparse = bool(width >= WIDE and filled < 0.5 * width * table.shape[0])
-        return encoding, encoding._join(parts)
+        fill = sums / np.maximum(n_rows - n_gaps, 1) if automatic else None
+        n_categories = 0 if one_hot is None else len(one_hot.get_feature_names_out())
+        width = int(np.sum(~categorical)) + len(flagged) + n_categories
+        filled = n_filled.sum() + n_gaps.sum() + n_rows * categorical.sum()
+        is_sparse = bool(width >= WIDE and filled < 0.5 * width * n_rows)
+        return cls(dates, categorical, one_hot, fill, flagged, width, is_sparse)
 
-    def transform(self, table: Table) -> Matrix:
+    def transform(self, table: Table) -> Features:
+        """An array is not copied: its rows are encoded when they are asked for."""
+        if _is_numeric_array(table) and not self.is_sparse:
+            return LazyRows(table, self._encode, self.width)
+        parts = [self._encode(part) for part in _in_blocks(table)]
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+    def _encode(self, table: Table) -> Matrix:
         table = _with_column_types(table, force_frame=bool((self.categorical | self.dates).any()))
         table = _dates_as_seconds(table, self.dates)
         return self._join(self._parts(table, _numbers(table, self.categorical)))
@@ -70,10 +82,7 @@ class Encoding:
         rows, columns = _where(np.isnan, numbers)
         if len(rows):
             if self.fill is None:
-                name = _name(table, np.flatnonzero(~self.categorical)[columns[0]])
-                raise ValueError(
-                    f"Column {name} contains NaN. Fill it or use preprocessing='auto'."
-                )
+                raise _no_gaps_error(table, np.flatnonzero(~self.categorical)[columns[0]])
             numbers = numbers.astype(np.float64)
             numbers[rows, columns] = self.fill[columns]
         parts = [numbers]
@@ -188,11 +197,11 @@ def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
             numbers[:, place] = _column_as_numbers(table.iloc[:, position])
     elif numbers.dtype not in (np.float32, np.float64):
         numbers = numbers.astype(np.result_type(numbers.dtype, np.float32))
-    rows, columns = _where(lambda values: (values > _LARGEST) | (values < -_LARGEST), numbers)
-    if len(rows):
+    _, columns = _where(lambda values: np.abs(values) > _LARGEST, numbers)
+    if len(columns):
         raise ValueError(
             f"Column {_name(table, positions[columns[0]])} contains infinity or a value beyond "
-            f"{_LARGEST:g} in row {rows[0]}. Rescale it, or write NaN if the value is unknown."
+            f"{_LARGEST:g}. Rescale it, or write NaN if the value is unknown."
         )
     return numbers
 
@@ -211,16 +220,31 @@ def _column_as_numbers(column: pd.Series) -> np.ndarray:
         ) from None
 
 
-def _column_means(numbers: Matrix) -> np.ndarray:
+def _column_totals(numbers: Matrix) -> np.ndarray:
+    """Each column's sum, its number of gaps, and its number of values that are not zero."""
     if not isinstance(numbers, np.ndarray):
-        gaps = np.isnan(numbers.data)
-        width = numbers.shape[1]
-        sums = np.bincount(numbers.indices[~gaps], numbers.data[~gaps], width)
-        counts = numbers.shape[0] - np.bincount(numbers.indices[gaps], minlength=width)
-    else:
-        present = ~np.isnan(numbers)
-        sums, counts = numbers.sum(axis=0, where=present, dtype=np.float64), present.sum(axis=0)
-    return sums / np.maximum(counts, 1)
+        gaps, width = np.isnan(numbers.data), numbers.shape[1]
+        weights = (np.where(gaps, 0, numbers.data), gaps, None)
+        return np.array([np.bincount(numbers.indices, each, width) for each in weights])
+    gaps = np.isnan(numbers)
+    sums = numbers.sum(axis=0, where=~gaps if gaps.any() else True, dtype=np.float64)
+    return np.array([sums, gaps.sum(axis=0), np.count_nonzero(numbers, axis=0)])
+
+
+def _is_numeric_array(table: Table) -> bool:
+    return isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
+
+
+def _in_blocks(table: Table) -> Iterable[Table]:
+    return (
+        (table[rows] for rows in row_blocks(*table.shape)) if _is_numeric_array(table) else [table]
+    )
+
+
+def _no_gaps_error(table: Table, position: Any) -> ValueError:
+    return ValueError(
+        f"Column {_name(table, position)} contains NaN. Fill it or use preprocessing='auto'."
+    )
 
 
 def _where(condition: Any, matrix: Matrix) -> tuple[np.ndarray, ...]:

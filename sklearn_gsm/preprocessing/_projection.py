@@ -6,14 +6,17 @@ from typing import Self
 
 import numpy as np
 import torch
+from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from sklearn_gsm.graph._arrays import Matrix
+from sklearn_gsm.graph._blocks import Features, map_rows
+from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.nn._sparse import to_operand, to_tensor
 
 RANK = 128
-_SAMPLE_SIZE = 10_000
+_SAMPLE_SIZE, _SAMPLE_ENTRIES = 10_000, 2**23
 _LENGTH = 2.0
 
 
@@ -25,29 +28,23 @@ class Projection:
     offset: np.ndarray
 
     @classmethod
-    def reducing(cls, features: Matrix, rng: np.random.Generator) -> Self:
+    @cached
+    def reducing(cls, features: Features) -> Self:
         """At most ``RANK`` leading singular directions."""
-        sample = features[_sample_rows(features.shape[0], rng)]
+        width = 1 if sparse.issparse(features) else features.shape[1]
+        sample = features[sample_rows(features.shape[0], width)]
         if sample.shape[1] <= RANK:
             return cls._centred([sample], [np.eye(sample.shape[1])])
-        seed = int(rng.integers(2**31))
-        directions = randomized_svd(sample, RANK, n_iter=3, random_state=seed)[2]
+        directions = randomized_svd(sample, RANK, n_iter=3, random_state=0)[2]
         return cls._centred([sample], [directions.T])
 
     @classmethod
-    def mixing(
-        cls,
-        blocks: Sequence[Tensor],
-        weights: Sequence[float],
-        n_trusted: int,
-        rng: np.random.Generator,
-    ) -> Self:
+    def mixing(cls, blocks: Sequence[np.ndarray], weights: Sequence[float], n_trusted: int) -> Self:
         """The principal components of the weighted blocks; those past ``n_trusted`` fade out.
 
         Few labels cannot tell which weak components matter, and a network would fit their noise.
         """
-        rows = _sample_rows(len(blocks[0]), rng)
-        samples = [block[rows].cpu().double().numpy() for block in blocks]
+        samples = [block.astype(np.float64) for block in blocks]
         factors = [w / _spread(sample) for w, sample in zip(weights, samples, strict=True)]
         joined = np.hstack(
             [(s - s.mean(axis=0)) * f for s, f in zip(samples, factors, strict=True)]
@@ -66,18 +63,27 @@ class Projection:
         scaled = [(matrix * factor).astype(np.float32) for matrix in matrices]
         return cls(scaled, (mapped.mean(axis=0) * factor).astype(np.float32))
 
-    def transform(self, blocks: Sequence[Matrix | Tensor], like: Tensor) -> Tensor:
-        mapped = -to_tensor(self.offset, like)
-        for block, matrix in zip(blocks, self.matrices, strict=True):
-            operand = block if isinstance(block, Tensor) else to_operand(block, like)
-            mapped = (operand @ to_tensor(matrix, like)).add_(mapped)
-        # Unlike a division by the length, this keeps every difference between rows.
-        lengths = torch.linalg.vector_norm(mapped, dim=1, keepdim=True)
-        return mapped.mul_(_LENGTH * (1 + lengths.square()).rsqrt())
+    def transform(
+        self, blocks: Sequence[Features], like: Tensor, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        matrices = [to_tensor(matrix, like) for matrix in self.matrices]
+
+        def project(some: np.ndarray) -> np.ndarray:
+            mapped = -to_tensor(self.offset, like)
+            for block, matrix in zip(blocks, matrices, strict=True):
+                mapped = (to_operand(block[some], like) @ matrix).add_(mapped)
+            # Unlike a division by the length, this keeps every difference between rows.
+            lengths = torch.linalg.vector_norm(mapped, dim=1, keepdim=True)
+            return mapped.mul_(_LENGTH * (1 + lengths.square()).rsqrt()).cpu().numpy()
+
+        width = RANK if sparse.issparse(blocks[0]) else blocks[0].shape[1]
+        return map_rows(project, np.arange(blocks[0].shape[0]) if rows is None else rows, width)
 
 
-def _sample_rows(n_rows: int, rng: np.random.Generator) -> np.ndarray:
-    return np.sort(rng.choice(n_rows, min(n_rows, _SAMPLE_SIZE), replace=False))
+def sample_rows(n_rows: int, width: int = RANK) -> np.ndarray:
+    """The same for every fit, so that fits can share what is made of it."""
+    size = min(n_rows, np.clip(_SAMPLE_ENTRIES // width, 2000, _SAMPLE_SIZE))
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
 def _spread(points: np.ndarray) -> float:

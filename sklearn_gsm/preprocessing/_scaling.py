@@ -6,21 +6,21 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import QuantileTransformer, normalize
-from sklearn.utils import gen_batches
 
 from sklearn_gsm.graph._arrays import Matrix, as_csr, squared_norms, to_dense
+from sklearn_gsm.graph._blocks import Features, map_rows, spread_sample
+from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.preprocessing._encoding import WIDE
 
 ROW_LENGTH = 4.0  # Typical length of a scaled row: the learning rates are set for it.
 _DENSE_FROM = 0.15  # Past this share of non-zeros, dense products are the faster ones.
-_SAMPLE_SIZE = 50_000
 
 
-def plausible_scalings(encoded: Matrix) -> list[str]:
+def plausible_scalings(encoded: Features) -> list[str]:
     """The scalings worth a try, the likeliest first."""
     if sparse.issparse(encoded):
         return ["tfidf", "shared"]
-    spreads = _sample(encoded).std(axis=0)
+    spreads = _as_floats(spread_sample(encoded)).std(axis=0)
     # Many columns of like spread are pixels or an embedding, whose variances mean something.
     if len(spreads) >= 16 and spreads.max() <= 8 * np.median(spreads):
         return ["shared", "standard", "quantile"]
@@ -40,7 +40,7 @@ class ColumnScaling:
 
     @classmethod
     def fit(cls, name: str, columns: Matrix) -> Self:
-        sample = _sample(columns)
+        sample = _as_floats(columns)
         low, median, high = np.percentile(sample, [25, 50, 75], axis=0)
         spread = np.where(high > low, high - low, _deviations(sample))
         quantiles = None
@@ -82,10 +82,11 @@ class Scaling:
     is_dense: bool
 
     @classmethod
-    def fit(cls, name: str, encoded: Matrix) -> Self:
+    @cached
+    def fit(cls, name: str, encoded: Features) -> Self:
         n_rows, width = encoded.shape
         measured, word_weights, is_dense = np.arange(width), None, True
-        if not isinstance(encoded, np.ndarray):
+        if isinstance(encoded, sparse.csr_array):
             counts = np.bincount(encoded.indices, minlength=width)
             highest = to_dense(encoded.max(axis=0)).ravel()[encoded.indices]
             graded = np.bincount(encoded.indices, encoded.data != highest, width) > 0
@@ -99,24 +100,19 @@ class Scaling:
             is_dense = bool(encoded.nnz > _DENSE_FROM * n_rows * width)
         if name == "none":
             return cls(name, measured[:0], None, None, 1.0, is_dense)
-        columns = None
+        columns, sample = None, spread_sample(encoded)
         if len(measured):
             column_scaling = name if word_weights is None else "standard"
-            columns = ColumnScaling.fit(column_scaling, _every_nth(encoded)[:, measured])
+            columns = ColumnScaling.fit(column_scaling, sample[:, measured])
         scaling = cls(name, measured, columns, word_weights, 1.0, is_dense)
-        length = np.sqrt(squared_norms(scaling._unit(_every_nth(encoded))).mean())
+        length = np.sqrt(squared_norms(scaling._unit(sample)).mean())
         scaling.gain = float(ROW_LENGTH / length) if length > 0 else 1.0
         return scaling
 
-    def transform(self, encoded: Matrix) -> Matrix:
+    def transform(self, encoded: Features) -> Matrix:
         """The features as float32."""
-        if sparse.issparse(encoded):
-            scaled = (self._unit(encoded) * self.gain).astype(np.float32)
-            return to_dense(scaled) if self.is_dense else scaled
-        scaled = np.empty(encoded.shape, dtype=np.float32)
-        for batch in gen_batches(len(encoded), 20_000):
-            scaled[batch] = self._unit(encoded[batch]) * self.gain
-        return scaled
+        scaled = map_rows(lambda rows: (self._unit(rows) * self.gain).astype(np.float32), encoded)
+        return to_dense(scaled) if self.is_dense else scaled
 
     def _unit(self, encoded: Matrix) -> Matrix:
         if self.word_weights is None:
@@ -134,13 +130,8 @@ class Scaling:
         return as_csr(words + standardised @ placed, np.float64)
 
 
-def _every_nth(matrix: Matrix) -> Matrix:
-    step = -(-matrix.shape[0] // _SAMPLE_SIZE)
-    return matrix if step == 1 else matrix[::step]
-
-
-def _sample(columns: Matrix) -> np.ndarray:
-    return np.ascontiguousarray(to_dense(_every_nth(columns)), dtype=np.float64)
+def _as_floats(columns: Matrix) -> np.ndarray:
+    return np.ascontiguousarray(to_dense(columns), dtype=np.float64)
 
 
 def _deviations(sample: np.ndarray) -> np.ndarray:

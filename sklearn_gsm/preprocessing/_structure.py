@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from sklearn_gsm.graph import pagerank
+from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.graph._normalize import mean_operator
 
 _N_POSITIONS = 16
@@ -30,33 +31,20 @@ class Structure:
     positions: np.ndarray
 
     @classmethod
-    def fit(cls, adjacency: sparse.csr_array, ids: pd.Index, seed: int) -> Self:
+    @cached
+    def fit(cls, adjacency: sparse.csr_array, ids: pd.Index) -> Self:
         edges = _undirected(adjacency)
         degrees = edges.sum(axis=1)
         # Padded degrees keep small components from taking up the leading coordinates.
         damping = sparse.diags_array((degrees + degrees.mean() + 1) ** -0.5)
-        vectors, values, _ = randomized_svd(
-            damping @ edges @ damping, _N_POSITIONS, random_state=seed
-        )
+        vectors, values, _ = randomized_svd(damping @ edges @ damping, _N_POSITIONS, random_state=0)
         positions = normalize(vectors * values * (degrees > 0)[:, None]).astype(np.float32)
         return cls(ids.to_numpy(), edges.astype(bool), positions)
 
     def transform(self, adjacency: sparse.csr_array, ids: pd.Index) -> np.ndarray:
         edges = _undirected(adjacency)
-        mean = mean_operator(edges)
-        degree = np.log1p(edges.sum(axis=1))
-        around = mean @ degree
-        roles = [
-            np.log1p(np.diff(adjacency.indptr)),
-            np.log1p(np.bincount(adjacency.indices, minlength=len(ids))),
-            np.log1p(adjacency.sum(axis=1)),
-            np.log(pagerank(adjacency) * len(ids)),
-            around,
-            np.sqrt(np.maximum(mean @ degree**2 - around**2, 0)),
-            (edges * degree).tocsr().max(axis=1).toarray().ravel(),
-            mean @ around,
-        ]
-        return np.column_stack([*roles, self._positions(edges, mean, ids)]).astype(np.float32)
+        positions = self._positions(edges, mean_operator(edges), ids)
+        return np.column_stack([describe_roles(adjacency), positions]).astype(np.float32)
 
     def _positions(
         self, edges: sparse.csr_array, mean: sparse.csr_array, ids: pd.Index
@@ -80,6 +68,25 @@ class Structure:
         for _ in range(3 if len(new) else 0):
             positions[new] = normalize(mean[new] @ positions)
         return positions
+
+
+@cached
+def describe_roles(adjacency: sparse.csr_array) -> np.ndarray:
+    edges, n_nodes = _undirected(adjacency), adjacency.shape[0]
+    mean = mean_operator(edges)
+    degree = np.log1p(edges.sum(axis=1))
+    around = mean @ degree
+    roles = [
+        np.log1p(np.diff(adjacency.indptr)),
+        np.log1p(np.bincount(adjacency.indices, minlength=n_nodes)),
+        np.log1p(adjacency.sum(axis=1)),
+        np.log(pagerank(adjacency) * n_nodes),
+        around,
+        np.sqrt(np.maximum(mean @ degree**2 - around**2, 0)),
+        (edges * degree).tocsr().max(axis=1).toarray().ravel(),
+        mean @ around,
+    ]
+    return np.column_stack(roles).astype(np.float32)
 
 
 def _undirected(adjacency: sparse.csr_array) -> sparse.csr_array:

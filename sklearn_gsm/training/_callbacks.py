@@ -9,7 +9,7 @@ from skorch.callbacks import Callback
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from sklearn_gsm.training._labels import Fold
+from sklearn_gsm.training._labels import Labels
 from sklearn_gsm.training._net import StopTraining
 from sklearn_gsm.training._scoring import Judge
 
@@ -21,17 +21,18 @@ class KeepBest(Callback):
 
     An epoch within half a label's worth of the best is a tie, which the later epoch wins: a
     handful of labels should not end training at a lucky start. Given a ``rival`` score, it also
-    gives up on a network that is behind it and not catching up. If the fold holds nothing out, it
-    only records the score of the training labels.
+    gives up on a network that is behind it and not catching up. Unless the score ``decides``, it
+    is only recorded.
     """
 
-    def __init__(self, fold: Fold, like: Tensor, patience: int | None, rival: float | None) -> None:
-        decides = len(fold.held_out) > 0
-        self.labels = fold.held_out if decides else fold.train
-        self.judge = Judge(self.labels, like)
-        self.tolerance = 0.5 / self.labels.effective_size if decides else np.inf
+    def __init__(
+        self, labels: Labels, decides: bool, like: Tensor, patience: int | None, rival: float | None
+    ) -> None:
+        self.judge = Judge(labels, like)
+        self.tolerance = 0.5 / labels.effective_size if decides else np.inf
         self.patience = patience if decides else None
         self.rival = rival
+        self.best = like.new_full((), np.inf)
         self.bests: list[float] = []
         self.gave_up = False
 
@@ -40,40 +41,49 @@ class KeepBest(Callback):
     ) -> None:
         if training:
             return
-        loss = self.judge.loss(step["y_pred"])
-        self.bests.append(min([loss, *self.bests[-1:]]))
-        net.history.record("valid_brier", loss)
-        net.history.record("valid_brier_best", loss == self.bests[-1])
-        net.history.record("kept", loss <= self.bests[-1] + self.tolerance)
-        if net.history[-1]["kept"]:
-            if len(self.bests) == 1:  # Not earlier: a lazy layer has no tensors until it has run.
-                self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
-                self.copies = [torch.empty_like(tensor) for tensor in self.tensors]
-            _copy(self.tensors, self.copies)
-            self.cells = None if net.module_.memory is None else net.module_.memory.cells
+        loss, row = self.judge.loss(step["y_pred"]), net.history[-1]
+        self.best = self.best.minimum(loss)
+        net.ledger_.write(row, "valid_brier", loss)
+        net.ledger_.write(row, "kept", loss <= self.best + self.tolerance)
+        if row["epoch"] == 1:  # Not earlier: a lazy layer has no tensors until it has run.
+            self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
+            self.copies = [torch.empty_like(tensor) for tensor in self.tensors]
+        _copy(self.tensors, self.copies, row["kept"])
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        if self.patience is None:
-            return
+        for row in net.just_read_:
+            self.bests.append(min([row["valid_brier"], *self.bests[-1:]]))
+            row["valid_brier_best"] = row["valid_brier"] == self.bests[-1]
+            if row["kept"]:
+                self.cells = None if net.module_.memory is None else net.module_.memory.cells
+        if net.just_read_ and self.patience is not None and net.team.agree(self._is_done()):
+            raise StopTraining
+
+    def _is_done(self) -> bool:
+        assert self.patience is not None
         epoch, best = len(self.bests), self.bests[-1]
         if epoch > self.patience and self.bests[-1 - self.patience] - best < 1e-4:
-            raise StopTraining
+            return True
         if self.rival is not None and epoch > _RACE_EVERY and epoch % (_RACE_EVERY // 2) == 0:
             hoped_for = best - 3 * (self.bests[-1 - _RACE_EVERY] - best)
             self.gave_up = hoped_for > 1.05 * self.rival + self.tolerance
-            if self.gave_up:
-                raise StopTraining
+        return self.gave_up
 
     def on_train_end(self, net: Any, **arguments: Any) -> None:
-        _copy(self.copies, self.tensors)
+        _copy(self.copies, self.tensors, True)
+        self.gave_up = net.team.agree(self.gave_up)
         if net.module_.memory is not None:
             net.module_.memory.write(self.cells)
 
 
 @torch.no_grad()
-def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:
+def _copy(sources: list[Tensor], targets: list[Tensor], condition: bool | Tensor) -> None:
+    """A condition that is still a tensor is applied on its device, unread."""
     for source, target in zip(sources, targets, strict=True):
-        target.copy_(source)
+        if isinstance(condition, Tensor):
+            torch.where(condition, source, target, out=target)
+        elif condition:
+            target.copy_(source)
 
 
 class Periodically(Callback):
@@ -99,6 +109,7 @@ class Progress(Callback):
         self.bar = bar
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        losses = {key: np.round(net.history[-1, key], 3) for key in ("train_loss", "valid_loss")}
-        self.bar.set_postfix(losses, refresh=False)
+        for row in net.just_read_[-1:]:
+            losses = {key: round(row[key], 3) for key in ("train_loss", "valid_loss")}
+            self.bar.set_postfix(losses, refresh=False)
         self.bar.update()

@@ -1,12 +1,13 @@
 """Labelled nodes, and their division into folds."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 N_FOLDS = 5
 _ENOUGH_HELD_OUT = 1000
+MAX_HELD_OUT = 5000
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,25 @@ class Fold(NamedTuple):
     held_out: Labels
 
 
-def on_held_out(by_fold: Any, folds: list[Fold]) -> tuple[np.ndarray, Labels]:
-    """From each fold's predictions for all nodes, those for its held-out labels; and the labels."""
-    parts = [by_fold[number][fold.held_out.rows] for number, fold in enumerate(folds)]
-    return np.concatenate(parts), join([fold.held_out for fold in folds])
+@dataclass
+class Panel:
+    """The nodes that candidates are compared on: all of a small graph, some of a large one."""
+
+    rows: np.ndarray
+    folds: list[Fold]
+
+    @classmethod
+    def of(cls, folds: list[Fold], n_nodes: int, n_others: int, rng: np.random.Generator) -> Self:
+        others = np.arange(n_nodes) if n_others >= n_nodes else rng.choice(n_nodes, n_others)
+        judged = [fold.held_out if len(fold.held_out) else fold.train for fold in folds]
+        return cls(np.unique(np.concatenate([others, *(part.rows for part in judged)])), folds)
+
+    def held_out(self, by_fold: Any) -> tuple[np.ndarray, Labels]:
+        """From the first folds' predictions, those for their held-out labels; and the labels."""
+        labels = [fold.held_out for fold in self.folds[: len(by_fold)]]
+        seats = (np.searchsorted(self.rows, part.rows) for part in labels)
+        parts = [predicted[places] for predicted, places in zip(by_fold, seats, strict=True)]
+        return np.concatenate(parts), join(labels)
 
 
 def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:
@@ -76,7 +92,7 @@ def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:
     part[order] = np.arange(len(order)) % N_FOLDS
     folds: list[Fold] = []
     for number in range(max(1, min(N_FOLDS, len(order)))):
-        folds.append(Fold(labels[part != number], labels[part == number]))
+        folds.append(Fold(labels[part != number], labels[part == number].sample(MAX_HELD_OUT, rng)))
         if number and sum(fold.held_out.effective_size for fold in folds) >= _ENOUGH_HELD_OUT:
             break
     return folds

@@ -1,5 +1,6 @@
 """A fitted model as plain data, and prediction from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +9,8 @@ import torch
 
 from sklearn_gsm.memory import Cells
 from sklearn_gsm.nn._network import GSMNetwork
-from sklearn_gsm.preprocessing._projection import Projection
-from sklearn_gsm.training._prepared import Descriptor, PreparedGraph
+from sklearn_gsm.training._descriptors import Description
+from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe
 from sklearn_gsm.training._scoring import mix, temper
 from sklearn_gsm.training._votes import Votes
@@ -27,10 +28,11 @@ def build_network(recipe: Recipe, graph: PreparedGraph, n_classes: int) -> GSMNe
 @torch.no_grad()
 def probabilities_of(
     networks: list[GSMNetwork], recipe: Recipe, graph: PreparedGraph, rows: np.ndarray
-) -> np.ndarray:
-    """Of shape (networks, rows, classes)."""
+) -> Iterator[np.ndarray]:
+    """Each network's, layer by layer over the exact receptive field."""
     inputs = graph.network_input(recipe, rows)
-    return torch.stack([network(inputs).softmax(1) for network in networks]).cpu().numpy()
+    for network in networks:
+        yield network(inputs).softmax(1).cpu().numpy()
 
 
 @dataclass
@@ -70,38 +72,39 @@ class Model:
     """Members, the leading one first; then the memory's votes; then one temperature."""
 
     n_classes: int
-    reduction: Projection | None
-    descriptors: dict[str, Descriptor]
+    description: Description | None
     members: list[Member]
     votes: Votes | None
     temperature: float
 
     def predict(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
-        """The probabilities of distinct ``rows``."""
-        self._describe(graph)
+        """The probabilities of distinct ``rows``, which rise."""
+        votes = self.votes if self.votes is not None and self.votes.share > 0 else None
+        self._describe(graph, rows, self.members, votes is not None)
         blend = np.zeros((len(rows), self.n_classes))
         for member in self.members:
             networks = [self._network(member, weights, graph) for weights in member.networks]
-            by_fold = probabilities_of(networks, member.recipe, graph, rows)
-            blend += member.share * temper(by_fold, member.temperature).mean(axis=0)
-        return self.finish(blend, graph, rows)
-
-    def finish(self, blend: np.ndarray, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
-        if self.votes is not None:
-            blend = mix(blend, self.votes.read(graph.inputs, rows), self.votes.share)
-        return temper(blend.astype(np.float64), self.temperature)
+            for probabilities in probabilities_of(networks, member.recipe, graph, rows):
+                blend += member.share / len(networks) * temper(probabilities, member.temperature)
+        if votes is not None:
+            blend = mix(blend, votes.read(graph.inputs, rows, graph.like), votes.share)
+        return temper(blend, self.temperature)
 
     @torch.no_grad()
     def embed(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
         """The leading network's last hidden vectors."""
-        self._describe(graph)
         leader = self.members[0]
+        self._describe(graph, rows, [leader], False)
         network = self._network(leader, leader.networks[0], graph)
         return network.embed(graph.network_input(leader.recipe, rows)).cpu().numpy()
 
-    def _describe(self, graph: PreparedGraph) -> None:
-        if self.reduction is not None:
-            graph.describe(self.reduction, self.descriptors)
+    def _describe(
+        self, graph: PreparedGraph, rows: np.ndarray, members: list[Member], votes: bool
+    ) -> None:
+        readers = [member.recipe for member in members if member.recipe.inputs != "features"]
+        if self.description is not None and (votes or readers) and "own" not in graph.inputs:
+            searches_all = any(recipe.paths for recipe in readers)
+            self.description.add_to(graph, np.arange(graph.n_nodes) if searches_all else rows)
 
     def _network(self, member: Member, weights: Weights, graph: PreparedGraph) -> GSMNetwork:
         with torch.random.fork_rng(devices=[]):  # The initial weights are only overwritten.

@@ -1,22 +1,18 @@
 """The skorch net, changed only where a graph differs from a table of independent rows."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from skorch import NeuralNetClassifier
-from skorch.callbacks import EarlyStopping, EpochTimer, PassthroughScoring
+from skorch.callbacks import EarlyStopping, EpochTimer
 from torch import Tensor
 
-from sklearn_gsm.nn._hops import NetworkInput
-from sklearn_gsm.nn._sparse import to_tensor
-from sklearn_gsm.training._labels import Labels
-from sklearn_gsm.training._prepared import PreparedGraph
-from sklearn_gsm.training._recipes import Recipe
+from sklearn_gsm.training._batches import Batch
+from sklearn_gsm.training._ledger import Ledger
+from sklearn_gsm.training._team import Team
 
 _DIVERGED = 1e6  # times the first loss
 
@@ -25,53 +21,19 @@ class StopTraining(Exception):
     """Ends training in good order. skorch uses KeyboardInterrupt, which would hide a Ctrl-C."""
 
 
-@dataclass
-class Batch:
-    """A receptive field, and the weight of each class's log probability in each row's loss."""
-
-    inputs: NetworkInput
-    targets: Tensor
-
-    def __len__(self) -> int:
-        return self.inputs.n_rows
-
-
-def make_batch(graph: PreparedGraph, recipe: Recipe, labels: Labels) -> tuple[Batch, Tensor]:
-    targets = to_tensor(labels.one_hot * labels.shares[:, None], graph.like)
-    classes = torch.as_tensor(labels.classes, dtype=torch.int64, device=graph.like.device)
-    return Batch(graph.network_input(recipe, labels.rows), targets), classes
-
-
-@dataclass
-class MiniBatches:
-    """The labels in a new order each epoch. Each batch's field is cut out when it is due."""
-
-    graph: PreparedGraph
-    recipe: Recipe
-    labels: Labels
-    size: int
-    rng: np.random.Generator
-
-    def __len__(self) -> int:
-        return -(-len(self.labels) // self.size)
-
-    def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
-        for part in np.array_split(self.rng.permutation(len(self.labels)), len(self)):
-            batch, classes = make_batch(self.graph, self.recipe, self.labels[part])
-            # A batch of heavy labels must count for more than one of light labels.
-            batch.targets *= self.labels.shares[part].sum() * len(self)
-            yield batch, classes
-
-
 class GraphNet(NeuralNetClassifier):
-    """Fits on a pair: the training batches and the validation batches."""
+    """Fits on a pair: the training batches and the validation batches.
+
+    Losses reach the history every ``read_every`` epochs. ``just_read_`` has those epochs' rows.
+    """
+
+    def __init__(self, module: Any, team: Team, read_every: int, **parameters: Any) -> None:
+        super().__init__(module, **parameters)
+        self.team = team
+        self.read_every = read_every
 
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
-        return [
-            ("epoch_timer", EpochTimer()),
-            ("train_loss", PassthroughScoring("train_loss", on_train=True)),
-            ("valid_loss", PassthroughScoring("valid_loss")),
-        ]
+        return [("epoch_timer", EpochTimer())]
 
     def initialize_optimizer(self, triggered_directly: Any = None) -> "GraphNet":
         parameters = list(self.module_.parameters())
@@ -95,22 +57,60 @@ class GraphNet(NeuralNetClassifier):
         return dataset
 
     def infer(self, x: Batch, **fit_params: Any) -> Tensor:
-        return self.module_(x.inputs)
+        scores = self.module_(x.inputs)
+        if not self.module_.training:
+            self.team.follow([scores := scores.contiguous()])
+        return scores
 
     def get_loss(
         self, y_pred: Tensor, y_true: Any, X: Any = None, training: bool = False
     ) -> Tensor:
         return -(y_pred.T.log_softmax(0) * X.targets.T).sum()
 
-    def on_batch_end(
-        self, net: Any, batch: Any = None, training: bool = False, **step: Any
+    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        step = super().train_step_single(batch, **fit_params)
+        if self.team.size > 1:
+            gradients = [p.grad for p in self.module_.parameters() if p.grad is not None]
+            self.team.add_up([step["loss"], *gradients])
+        return step
+
+    def run_single_epoch(
+        self, iterator: Any, training: bool, prefix: str, step_fn: Callable, **fit_params: Any
     ) -> None:
-        loss = step["loss"].item()
-        if len(self.history) == 1 and training:
-            self.limit_ = _DIVERGED * max(1, loss)
-        if not (math.isfinite(loss) and loss < self.limit_):
+        """As skorch's, which would wait for the device after every batch."""
+        losses = []
+        for batch in iterator:
+            self.notify("on_batch_begin", batch=batch, training=training)
+            step = step_fn(batch)
+            losses.append(step["loss"].detach())
+            self.ledger_.write(self.history[-1]["batches"][-1], f"{prefix}_loss", losses[-1])
+            self.history.record_batch(f"{prefix}_batch_size", len(batch[0]))
+            self.notify("on_batch_end", batch=batch, training=training, **step)
+        self.history.record(f"{prefix}_batch_count", len(losses))
+        mean = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
+        self.ledger_.write(self.history[-1], f"{prefix}_loss", mean)
+
+    def on_train_begin(self, net: Any, **arguments: Any) -> None:
+        self.ledger_ = Ledger(at_once=self.read_every == 1)
+        self.lowest_ = {"train_loss": math.inf, "valid_loss": math.inf}
+
+    def on_epoch_end(self, net: Any, **arguments: Any) -> None:
+        epoch = len(self.history)
+        self.just_read_ = []
+        if epoch % self.read_every == 0 or epoch == self.max_epochs:
+            self.ledger_.settle()
+            first = (epoch - 1) // self.read_every * self.read_every
+            self.just_read_ = [self.history[number] for number in range(first, epoch)]
+        for row in self.just_read_:
+            for name, lowest in self.lowest_.items():
+                self._check_loss(row[name], row["epoch"])
+                row[f"{name}_best"], self.lowest_[name] = row[name] < lowest, min(row[name], lowest)
+
+    def _check_loss(self, loss: float, epoch: int) -> None:
+        first = self.history[0]["batches"][0]["train_loss"]
+        if not (math.isfinite(loss) and loss < _DIVERGED * max(1, first)):
             raise ValueError(
-                f"Training diverged: the loss was {loss:g} in epoch {len(self.history)}. Lower "
+                f"Training diverged: the loss was {loss:g} in epoch {epoch}. Lower "
                 "learning_rate, scale the features as preprocessing='auto' does, or bring edge "
                 "weights near 1."
             )

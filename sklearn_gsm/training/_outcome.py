@@ -8,19 +8,19 @@ from sklearn.utils import Bunch
 from skorch.history import History
 
 from sklearn_gsm.memory import Cells
-from sklearn_gsm.training._labels import Fold, on_held_out
+from sklearn_gsm.training._labels import Panel
 from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._race import Candidate
 from sklearn_gsm.training._scoring import accuracy_of, loss_of
 
 
 def tabulate(
-    candidates: list[Candidate], blend: np.ndarray, voted: np.ndarray | None, folds: list[Fold]
+    candidates: list[Candidate], blend: np.ndarray, voted: np.ndarray | None, panel: Panel
 ) -> list[dict[str, Any]]:
     """Held-out scores. A dropped candidate's rest on the folds that it finished."""
 
     def row(name: str, by_fold: Any, share: float = np.nan, epochs: int = 0) -> dict[str, Any]:
-        predicted, labels = on_held_out(by_fold, folds[: len(by_fold)])
+        predicted, labels = panel.held_out(by_fold)
         return {
             "candidate": name,
             "accuracy": accuracy_of(predicted, labels) if len(labels) else np.nan,
@@ -62,7 +62,8 @@ class Outcome:
         accuracy = {row["candidate"]: row["accuracy"] for row in self.table}
         gains = [row["edge_gain"] for row in self.table if not np.isnan(row["edge_gain"])]
         leader = self.model.members[0].recipe
-        descriptor = self.model.descriptors.get(leader.inputs if leader.uses_edges else "own")
+        descriptors = self.model.description.descriptors if self.model.description else {}
+        descriptor = descriptors.get(leader.inputs if leader.uses_edges else "own")
         return {
             "propagation": None if descriptor is None else descriptor.propagation,
             "direction": leader.direction if descriptor is None else descriptor.direction,

@@ -1,6 +1,5 @@
 """A graph ready for networks, with the work that all of them share done once."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,25 +8,17 @@ from scipy import sparse
 from torch import Tensor
 
 from sklearn_gsm.graph._adjacency import is_directed
-from sklearn_gsm.graph._arrays import Matrix
-from sklearn_gsm.graph._fields import Field, receptive_field
+from sklearn_gsm.graph._blocks import Features
+from sklearn_gsm.graph._cache import cached
+from sklearn_gsm.graph._fields import Field, Sampler, Terms, receptive_field, whole_field
 from sklearn_gsm.graph._normalize import diffusion_operator, mean_operator
 from sklearn_gsm.nn import cosine_neighbors
 from sklearn_gsm.nn._backbones import backbone_terms
-from sklearn_gsm.nn._diffusion import personalized_pagerank
-from sklearn_gsm.nn._hops import Hop, InputHop, NetworkInput, Terms, whole_field
-from sklearn_gsm.nn._sparse import SparseOperator, to_tensor
-from sklearn_gsm.preprocessing._projection import Projection
-from sklearn_gsm.training._recipes import Recipe
+from sklearn_gsm.nn._hops import MAX_GATHERED, Hop, InputHop, NetworkInput
+from sklearn_gsm.nn._sparse import to_tensor
+from sklearn_gsm.training._recipes import MAX_HIDDEN_VALUES, Recipe
 
-
-@dataclass
-class Descriptor:
-    """Node vectors: reduced features, diffused in a ``direction`` or not at all, and mixed."""
-
-    propagation: str
-    direction: str | None
-    projection: Projection
+_backbone_terms, _diffusion_operator = cached(backbone_terms), cached(diffusion_operator)
 
 
 class PreparedGraph:
@@ -38,7 +29,7 @@ class PreparedGraph:
 
     def __init__(
         self,
-        features: Matrix,
+        features: Features,
         adjacency: sparse.csr_array,
         like: Tensor,
         n_linked: int | None = None,
@@ -47,10 +38,9 @@ class PreparedGraph:
         self.like = like
         self.n_linked = n_linked
         self.n_nodes = adjacency.shape[0]
-        self.inputs: dict[str, Matrix] = {"features": features}
-        self._blocks: dict[str | None, list[Tensor]] = {}
-        self._steps: dict[str, SparseOperator] = {}
-        self._terms: dict[tuple[str, str], Terms] = {}
+        self.inputs: dict[str, Features] = {"features": features}
+        self._steps: dict[str, sparse.csr_array] = {}
+        self._terms: dict[tuple[Any, str], Terms] = {}
         self._neighbors: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -61,36 +51,21 @@ class PreparedGraph:
     def reverse(self) -> sparse.csr_array:
         return self.adjacency.T.tocsr() if self.is_directed else self.adjacency
 
-    def step(self, direction: str) -> SparseOperator:
+    def step(self, direction: str) -> sparse.csr_array:
         """One step of diffusion. Its kind depends on ``direction`` alone, not on this graph."""
         if direction not in self._steps:
             edges = self.reverse if direction == "in" else self.adjacency
             if direction == "both" and self.is_directed:
                 edges = edges.maximum(self.reverse)
-            operator = diffusion_operator(edges, one_way=direction != "both")
-            self._steps[direction] = SparseOperator(operator, self.like)
+            self._steps = {direction: _diffusion_operator(edges, one_way=direction != "both")}
         return self._steps[direction]
 
-    def blocks(self, reduction: Projection, direction: str | None) -> list[Tensor]:
-        """The reduced features and, given a direction, the same diffused a short and a long way."""
-        if not self._blocks:
-            self._blocks[None] = [reduction.transform([self.inputs["features"]], self.like)]
-        if direction is not None and direction not in self._blocks:
-            (own,) = self._blocks[None]
-            step = self.step(direction)
-            far = personalized_pagerank(step, own, teleport=0.1, n_steps=16)
-            self._blocks[direction] = [own, step @ own, far]
-        return self._blocks[direction]
-
-    def describe(self, reduction: Projection, descriptors: dict[str, Descriptor]) -> None:
-        """Add the descriptors' vectors to ``inputs``."""
-        for key, descriptor in descriptors.items():
-            blocks = self.blocks(reduction, descriptor.direction)
-            self.inputs[key] = descriptor.projection.transform(blocks, self.like).cpu().numpy()
-        self._blocks.clear()
-
     def terms(self, recipe: Recipe) -> Terms:
-        key = (recipe.name, recipe.direction)
+        if callable(recipe.backbone):
+            return [self.adjacency]
+        if recipe.backbone == "ppr":
+            return [None]  # Its input has been propagated already.
+        key = (recipe.backbone, recipe.direction)
         if key not in self._terms:
             directions: list[Any] = []
             if recipe.direction != "in":
@@ -98,47 +73,87 @@ class PreparedGraph:
                 directions.append((self.adjacency, self.reverse if needs_reverse else None))
             if recipe.direction != "out":
                 directions.append((self.reverse, self.adjacency))
-            self._terms[key] = backbone_terms(recipe.backbone, directions)
+            self._terms[key] = _backbone_terms(recipe.backbone, directions)
         return self._terms[key]
 
+    def field(
+        self, recipe: Recipe, rows: np.ndarray, depth: int, rng: np.random.Generator | None = None
+    ) -> Field:
+        """The receptive field of distinct ``rows``: exact or, given ``rng``, sampled."""
+        terms, is_opaque = self.terms(recipe), callable(recipe.backbone)
+        if rng is None:
+            return (whole_field if is_opaque else receptive_field)(terms, rows, depth, self.n_nodes)
+        field = receptive_field(terms, rows, depth, self.n_nodes, Sampler(rng, not is_opaque))
+        return field.flattened() if is_opaque else field
+
+    def is_heavy(self, recipe: Recipe, rows: np.ndarray) -> bool:
+        """Whether the exact field of ``rows`` is too large to train on in every epoch."""
+        features, terms = self.inputs[recipe.inputs], self.terms(recipe)
+        is_opaque = callable(recipe.backbone)
+        width = features.shape[1] * (is_opaque or not sparse.issparse(features))
+
+        def exceeds(sizes: list[int]) -> bool:
+            # Attention and a user's layer cannot propagate the features in advance.
+            n_read = sizes[-1] if is_opaque or recipe.backbone == "gat" else sizes[-2]
+            n_hidden = sum(sizes[:-1]) + is_opaque * self.adjacency.nnz // 4
+            return (
+                n_hidden * recipe.hidden_size > MAX_HIDDEN_VALUES
+                or n_read * width * len(terms) > MAX_GATHERED
+            )
+
+        depth = recipe.n_layers
+        return exceeds([self.n_nodes] * (depth + 1)) and exceeds(
+            self.field(recipe, rows, depth).sizes
+        )
+
     def network_input(
-        self, recipe: Recipe, rows: np.ndarray, first_only: bool = False
+        self,
+        recipe: Recipe,
+        rows: np.ndarray,
+        rng: np.random.Generator | None = None,
+        first_only: bool = False,
     ) -> NetworkInput:
-        """The receptive field of distinct ``rows``; with ``first_only``, as far as z needs it."""
-        terms, depth = self.terms(recipe), 1 if first_only else recipe.n_layers
-        field = self._field(recipe, terms, rows, depth)
-        first = InputHop(terms, field, depth - 1, self.inputs[recipe.inputs], self.like)
-        later = [Hop(terms, field, distance, self.like) for distance in reversed(range(depth - 1))]
-        readers = field.nodes[: first.n_outputs]
-        degrees = np.log1p(np.diff(self.adjacency.indptr)[readers, None])
+        """For the ``field`` of ``rows``; with ``first_only``, as far as z needs it."""
+        depth = 1 if first_only else recipe.n_layers
+        field = self.field(recipe, rows, depth, rng)
+        first = InputHop(field, depth - 1, self.inputs[recipe.inputs], self.like)
+        later = [Hop(field, distance, self.like) for distance in reversed(range(depth - 1))]
+        readers, offsets = field.nodes[: first.n_outputs], self.adjacency.indptr
+        degrees = np.log1p(offsets[readers + 1] - offsets[readers])[:, None]
         similar = self._similar(recipe, readers) if recipe.paths and not first_only else None
         return NetworkInput(len(rows), first, later, to_tensor(degrees, self.like), similar)
 
-    def _field(self, recipe: Recipe, terms: Terms, rows: np.ndarray, depth: int) -> Field:
-        if callable(recipe.backbone):
-            return whole_field(rows, depth, self.n_nodes)
-        matrices = [term for term in terms if term is not None]
-        return receptive_field(matrices, rows, depth, self.n_nodes)
+    def search_neighbors(self, recipe: Recipe) -> None:
+        """Search for all nodes in one go, as a fit will need them all."""
+        if recipe.inputs not in self._neighbors:
+            self._neighbors[recipe.inputs] = self._neighbors_of(recipe, None)
+
+    def _neighbors_of(self, recipe: Recipe, rows: np.ndarray | None) -> np.ndarray:
+        if recipe.inputs in self._neighbors:
+            return self._neighbors[recipe.inputs][rows]
+        features, k = self.inputs[recipe.inputs], recipe.n_neighbors
+        return cosine_neighbors(features, k, rows, n_searched=self.n_linked, like=self.like)
 
     def _similar(self, recipe: Recipe, rows: np.ndarray) -> InputHop:
-        """The step of equation 2. Neighbours are searched only for the rows that need them."""
-        features = self.inputs[recipe.inputs]
-        k = min(recipe.n_neighbors, (self.n_linked or self.n_nodes) - 1)
-        if recipe.inputs not in self._neighbors:
-            self._neighbors[recipe.inputs] = np.full((self.n_nodes, k), -1, dtype=np.int32)
-        neighbors = self._neighbors[recipe.inputs]
-        unknown = rows[(neighbors[rows] < 0).any(axis=1)]
-        if len(unknown):
-            neighbors[unknown] = cosine_neighbors(
-                features, k, unknown, n_searched=self.n_linked, like=self.like
-            )
-        offsets = np.arange(self.n_nodes + 1, dtype=np.int32) * k
-        # A row that is not needed only has to have the right degree, so any other node will do.
-        columns = np.where(neighbors < 0, np.arange(self.n_nodes)[:, None] == 0, neighbors)
-        parts = (np.ones(columns.size, dtype=np.float32), columns.ravel(), offsets)
-        graph = sparse.csr_array(parts, shape=self.adjacency.shape)
-        n_directions = 2 if recipe.direction == "both" else 1
-        terms = backbone_terms(recipe.backbone, [(graph, None)] * n_directions)
+        """The step of equation 2, on a graph of just the rows and their neighbours."""
+        neighbors = self._neighbors_of(recipe, rows)
+        is_other = np.zeros(self.n_nodes, dtype=bool)
+        is_other[neighbors] = True
+        is_other[rows] = False
+        nodes = np.concatenate([rows, np.flatnonzero(is_other)])
+        size, k = len(nodes), neighbors.shape[1]
+        places = np.empty(self.n_nodes, dtype=np.int32)
+        places[nodes] = np.arange(size)
+        # The other nodes only have to have the right degree, so they all point at the first row.
+        columns = np.zeros(size * k, dtype=np.int32)
+        columns[: neighbors.size] = places[neighbors.ravel()]
+        parts = (np.ones(size * k, np.float32), columns, np.arange(size + 1, dtype=np.int32) * k)
+        graph = sparse.csr_array(parts, shape=(size, size))
+        terms: Terms = [graph]
         if recipe.backbone == "ppr":
             terms = [mean_operator(graph)]
-        return InputHop(terms, self._field(recipe, terms, rows, 1), 0, features, self.like)
+        elif not callable(recipe.backbone):
+            n_directions = 2 if recipe.direction == "both" else 1
+            terms = backbone_terms(recipe.backbone, [(graph, None)] * n_directions)
+        field = Field(nodes, [len(rows), size], terms)
+        return InputHop(field, 0, self.inputs[recipe.inputs], self.like)

@@ -9,13 +9,17 @@ from scipy import sparse
 from torch import Tensor
 
 from sklearn_gsm.graph._arrays import Matrix, to_dense
+from sklearn_gsm.graph._blocks import Features
+from sklearn_gsm.graph._fields import Sampler
 from sklearn_gsm.graph._normalize import mean_operator
 from sklearn_gsm.nn._sparse import to_operand, to_tensor
-from sklearn_gsm.preprocessing._projection import Projection
+from sklearn_gsm.preprocessing._projection import Projection, sample_rows
 from sklearn_gsm.preprocessing._scaling import Scaling, plausible_scalings
+from sklearn_gsm.training._descriptors import Description, Descriptor
 from sklearn_gsm.training._labels import Labels, join
-from sklearn_gsm.training._prepared import Descriptor, PreparedGraph
+from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._scoring import Judge, clearly_better
+from sklearn_gsm.training._team import Team
 
 # The weights of a node's own vector, of one step over the edges, and of personalised PageRank.
 PROPAGATIONS = {
@@ -26,6 +30,7 @@ PROPAGATIONS = {
     "none": (1.0, 0.0, 0.0),
 }
 _MAX_LABELS = 600
+_MAX_READ = 2**21
 _COLUMN_BLOCK = 16_384
 _PENALTY = 1.0
 _SCORE_SCALE = 8.0  # brings fitted 0/1 targets into the judge's range of temperatures
@@ -36,7 +41,10 @@ Choice = TypeVar("Choice")
 class Probe:
     """Scores a kernel on the training labels, each left out in turn, and on validation labels."""
 
-    def __init__(self, labels: Labels, validation: Labels | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, labels: Labels, validation: Labels | None, rng: np.random.Generator, team: Team
+    ) -> None:
+        self.team = team
         self.train = labels.sample(_MAX_LABELS, rng)
         others = [] if validation is None else [validation.sample(_MAX_LABELS, rng)]
         self.labels = join([self.train, *others])
@@ -74,15 +82,16 @@ class Probe:
         """The first choice, unless the best one is clearly better."""
         tried = [(choice, self.errors(kernel)) for choice, kernel in kernels]
         best = min(tried, key=lambda entry: entry[1] @ self.labels.shares)
-        return best[0] if clearly_better(best[1], tried[0][1], self.labels) else tried[0][0]
+        chosen = best if clearly_better(best[1], tried[0][1], self.labels) else tried[0]
+        return self.team.agree(chosen[0])
 
 
-def choose_scaling(encoded: Matrix, adjacency: sparse.csr_array | None, probe: Probe) -> Scaling:
+def choose_scaling(encoded: Features, adjacency: sparse.csr_array | None, probe: Probe) -> Scaling:
     """Judged on the labelled rows' own features and, given edges, their neighbours' mean."""
     rows = probe.labels.rows
     needed, means = rows, None
     if adjacency is not None:
-        means = mean_operator(adjacency[rows])
+        means = mean_operator(_some_edges(adjacency[rows], encoded))
         needed = np.concatenate([rows, np.setdiff1d(means.indices, rows)])
         means = means[:, needed]
 
@@ -95,39 +104,54 @@ def choose_scaling(encoded: Matrix, adjacency: sparse.csr_array | None, probe: P
     return probe.choose(map(tried, plausible_scalings(encoded)))
 
 
-def choose_descriptors(
-    graph: PreparedGraph, probe: Probe, n_labels: int, rng: np.random.Generator
-) -> tuple[Projection, dict[str, Descriptor], str]:
-    """The reduction, the descriptors "own" and "diffused", and the more useful direction."""
-    reduction = Projection.reducing(graph.inputs["features"], rng)
+def _some_edges(edges: sparse.csr_array, encoded: Features) -> sparse.csr_array:
+    """All of them, unless the dense features at their ends would be a large copy."""
+    n_rows, width = edges.shape[0], encoded.shape[1]
+    if sparse.issparse(encoded) or min(edges.nnz, encoded.shape[0]) * width <= _MAX_READ:
+        return edges
+    fan_out = max(_MAX_READ // (n_rows * width), 2)
+    return Sampler(np.random.default_rng(0)).take(edges, np.arange(n_rows), fan_out)
 
-    def kernels(direction: str) -> list[Tensor]:
-        blocks = graph.blocks(reduction, direction)
-        return [probe.kernel(block[probe.labels.rows].cpu().numpy()) for block in blocks]
 
-    def mixed(blocks: list[Tensor], weights: Sequence[float]) -> Tensor:
+def choose_description(
+    graph: PreparedGraph, probe: Probe, n_labels: int, n_steps: int
+) -> tuple[Description, str]:
+    """Add the descriptors to the graph's inputs. Returns them, and the more useful direction."""
+    reduction = probe.team.agree(Projection.reducing(graph.inputs["features"]))
+    description = Description(reduction, n_steps, {})
+    everyone = np.arange(graph.n_nodes)
+
+    def mixed(kernels: list[Tensor], weights: Sequence[float]) -> Tensor:
         shares = np.square(weights) / np.square(weights).sum()
-        return torch.tensordot(torch.from_numpy(shares), torch.stack(blocks), 1)
+        return torch.tensordot(torch.from_numpy(shares), torch.stack(kernels), 1)
 
-    directions = ["both", "out", "in"] if graph.is_directed else ["both"]
-    by_direction = {direction: kernels(direction) for direction in directions}
+    # Only one direction's blocks are held at a time, and the likeliest choice comes last.
+    kernels = {}
+    for direction in ["in", "out", "both"] if graph.is_directed else ["both"]:
+        blocks = []
+        blocks = description.blocks(graph, direction, everyone)
+        kernels[direction] = [probe.kernel(block[probe.labels.rows]) for block in blocks]
     direction = probe.choose(
-        (direction, mixed(blocks, PROPAGATIONS["neighbors"]))
-        for direction, blocks in by_direction.items()
+        (name, mixed(kernels[name], PROPAGATIONS["neighbors"])) for name in reversed(kernels)
     )
+    if direction != "both":
+        blocks = []
+        blocks = description.blocks(graph, direction, everyone)
     # A table's edges add nothing that a linear probe could see, but they help a network.
     names = [name for name in PROPAGATIONS if name != "none" or graph.n_linked is None]
     propagation = probe.choose(
-        (name, mixed(by_direction[direction], PROPAGATIONS[name])) for name in names
+        (name, mixed(kernels[direction], PROPAGATIONS[name])) for name in names
     )
+    sample = sample_rows(graph.n_nodes)
 
     def descriptor(name: str) -> Descriptor:
-        along = None if name == "none" else direction
-        blocks = graph.blocks(reduction, along)
+        used = [block[sample] for block in (blocks[:1] if name == "none" else blocks)]
         n_trusted = max(2 * probe.train.n_classes, 12, n_labels // 5)
-        weights = PROPAGATIONS[name][: len(blocks)]
-        return Descriptor(name, along, Projection.mixing(blocks, weights, n_trusted, rng))
+        projection = Projection.mixing(used, PROPAGATIONS[name][: len(used)], n_trusted)
+        return Descriptor(name, None if name == "none" else direction, projection)
 
     own = descriptor("none")
     diffused = own if propagation == "none" else descriptor(propagation)
-    return reduction, {"own": own, "diffused": diffused}, direction
+    description.descriptors = probe.team.agree({"own": own, "diffused": diffused})
+    description.add_to(graph, everyone, blocks)
+    return description, direction

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sklearn_gsm.memory import Cells
-from sklearn_gsm.training._labels import Fold, on_held_out
+from sklearn_gsm.training._labels import Fold, Panel
 from sklearn_gsm.training._model import probabilities_of
 from sklearn_gsm.training._recipes import Recipe
 from sklearn_gsm.training._scoring import best_share, fit_temperature, loss_of, mix, temper
@@ -17,7 +17,7 @@ _WORTH_TRAINING, _WORTH_KEEPING = 0.15, 0.05
 
 @dataclass
 class Candidate:
-    """A recipe with a run, and all nodes' probabilities, for each fold so far."""
+    """A recipe with a run, and the panel's probabilities, for each fold so far."""
 
     recipe: Recipe
     runs: list[Run] = field(default_factory=list)
@@ -25,10 +25,10 @@ class Candidate:
     temperature: float = 1.0
     share: float = 0.0
 
-    def train(self, fold: Fold, trainer: Trainer, rival: float | None = None) -> None:
-        self.runs.append(trainer.train(self.recipe, fold, rival))
-        networks, rows = [self.runs[-1].network], np.arange(trainer.graph.n_nodes)
-        self.probabilities.extend(probabilities_of(networks, self.recipe, trainer.graph, rows))
+    def train(self, fold: Fold, panel: Panel, trainer: Trainer, rival: float | None = None) -> None:
+        self.runs.append(run := trainer.train(self.recipe, fold, rival))
+        (predicted,) = probabilities_of([run.network], self.recipe, trainer.graph, panel.rows)
+        self.probabilities.append(trainer.team.agree(predicted))
 
     def calibrated(self) -> np.ndarray:
         return temper(np.stack(self.probabilities), self.temperature)
@@ -40,12 +40,12 @@ class Candidate:
         return None if memory is None else memory.cells
 
 
-def race(recipes: list[Recipe], folds: list[Fold], trainer: Trainer) -> list[Candidate]:
+def race(recipes: list[Recipe], panel: Panel, trainer: Trainer) -> list[Candidate]:
     """The candidates, with shares that sum to 1."""
     candidates = [Candidate(recipe) for recipe in recipes]
     blend = None
     for candidate in candidates:
-        share = _earned_share(candidate, blend, folds, trainer)
+        share = _earned_share(candidate, blend, panel, trainer)
         for other in candidates:
             other.share = share if other is candidate else other.share * (1 - share)
         if share > 0:
@@ -58,22 +58,22 @@ def race(recipes: list[Recipe], folds: list[Fold], trainer: Trainer) -> list[Can
 
 
 def _earned_share(
-    candidate: Candidate, blend: np.ndarray | None, folds: list[Fold], trainer: Trainer
+    candidate: Candidate, blend: np.ndarray | None, panel: Panel, trainer: Trainer
 ) -> float:
-    is_cheap, share = candidate.recipe.backbone == "ppr", 1.0
+    is_cheap, share, folds = candidate.recipe.backbone == "ppr", 1.0, panel.folds
     for fold in folds:
         rival = None
         if blend is not None and not is_cheap and fold is folds[0]:
-            rival = loss_of(*on_held_out(blend, [fold]))
-        candidate.train(fold, trainer, rival)
+            rival = trainer.team.agree(loss_of(*panel.held_out(blend[:1])))
+        candidate.train(fold, panel, trainer, rival)
         if is_cheap and fold is not folds[-1]:
             continue  # It can wait for all the evidence.
-        done = folds[: len(candidate.runs)]
-        predicted, labels = on_held_out(candidate.probabilities, done)
+        predicted, labels = panel.held_out(candidate.probabilities)
         candidate.temperature = fit_temperature(predicted, labels)
         if blend is not None:
             calibrated = temper(predicted, candidate.temperature)
-            share = best_share(on_held_out(blend, done)[0], calibrated, labels, trainer.rng)
+            base = panel.held_out(blend[: len(candidate.runs)])[0]
+            share = trainer.team.agree(best_share(base, calibrated, labels, trainer.rng))
         if share < _WORTH_TRAINING or (candidate.runs[-1].gave_up and len(folds) > 1):
             return 0.0
     return share

@@ -8,6 +8,8 @@ import numpy as np
 from sklearn_gsm.nn._memory import PAPER_PATHS
 
 _MANY_LABELS = 200
+N_GUESSED = 6000  # unlabelled nodes that a self-trained candidate learns from
+MAX_HIDDEN_VALUES = 2**25  # in one training step; past it, neighbourhoods are sampled
 BACKBONES = ("gcn", "sage", "gat", "ppr", "directed", "residual")
 TUNABLE = (
     "hidden_size",
@@ -35,6 +37,12 @@ class Settings:
     batch_size: int | None
     callbacks: list[Any]
     verbose: bool
+
+    @property
+    def plain(self) -> str:
+        """What decides the steps of training, without the user's own objects."""
+        backbone = "custom" if callable(self.backbone) else self.backbone
+        return repr(replace(self, backbone=backbone, clusterer=None, callbacks=[], verbose=False))
 
     @property
     def votes(self) -> bool:
@@ -97,7 +105,7 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
         recipes.append(replace(whole, name="no edges, all columns", **settings.given))
     if situation.edges_help:
         recipes.append(ppr)
-    if situation.n_unlabelled > 0.75 * situation.n_nodes:
+    if situation.n_unlabelled > 0.75 * situation.n_nodes and situation.n_labels < N_GUESSED:
         recipes.append(replace(ppr, name="ppr, self-trained", self_training="guesses"))
         if situation.edges_help:
             recipes.append(replace(ppr, name="ppr, labels spread", self_training="labels"))
@@ -107,7 +115,7 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
     )
     if deep and situation.is_directed:
         recipes.append(directed := _recipe("directed", settings, situation))
-        if "n_layers" not in settings.given:
+        if "n_layers" not in settings.given and _affordable_depth(6, 64, situation) == 6:
             recipes.append(replace(directed, name="directed, deeper", n_layers=6))
     if deep:
         recipes.append(_recipe("residual", settings, situation))
@@ -136,6 +144,11 @@ def _recipe(backbone: Any, settings: Settings, situation: Situation) -> Recipe:
     return replace(recipe, **(_departures(backbone, situation) | settings.given))
 
 
+def _affordable_depth(wanted: int, hidden_size: int, situation: Situation) -> int:
+    """Sampled neighbourhoods thin out with depth, so a large graph gets fewer layers."""
+    return min(wanted, max(MAX_HIDDEN_VALUES // (situation.n_nodes * hidden_size), 3))
+
+
 def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
     match backbone:
         case "ppr":
@@ -144,7 +157,7 @@ def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
         case "directed":
             return {
                 "direction": situation.direction if situation.is_directed else "out",
-                "n_layers": 4,
+                "n_layers": _affordable_depth(4, 64, situation),
                 "dropout": 0.1,
                 "weight_decay": 0.0,
                 "max_epochs": 400,
@@ -156,7 +169,7 @@ def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
             depth = np.clip(round(2 * np.log(situation.n_nodes) / np.log(degree)), 3, 10)
             return {
                 "direction": "both" if situation.is_directed else "out",
-                "n_layers": int(depth),
+                "n_layers": _affordable_depth(int(depth), 32, situation),
                 "hidden_size": 32,
                 "dropout": 0.2,
                 "weight_decay": 0.0,

@@ -29,12 +29,15 @@ class Judge:
 
     def errors(self, scores: Tensor) -> Tensor:
         """The squared error of each label, from class scores on a log scale."""
-        probabilities = (self.sharpness * scores.T.contiguous()).softmax(1)
-        errors = probabilities.sub_(self.truth).square_().sum(1)
+        errors = self._by_temperature(scores)
         return errors[(errors @ self.shares).argmin()]
 
-    def loss(self, scores: Tensor) -> float:
-        return float(self.errors(scores) @ self.shares)
+    def loss(self, scores: Tensor) -> Tensor:
+        return (self._by_temperature(scores) @ self.shares).min()
+
+    def _by_temperature(self, scores: Tensor) -> Tensor:
+        probabilities = (self.sharpness * scores.T.contiguous()).softmax(1)
+        return probabilities.sub_(self.truth).square_().sum(1)
 
 
 def errors_of(probabilities: np.ndarray, labels: Labels) -> np.ndarray:

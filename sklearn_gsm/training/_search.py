@@ -6,17 +6,18 @@ import numpy as np
 
 from sklearn_gsm.memory import Cells
 from sklearn_gsm.preprocessing._projection import RANK
-from sklearn_gsm.training._labels import Fold, Labels, make_folds, on_held_out
+from sklearn_gsm.training._labels import MAX_HELD_OUT, Fold, Labels, Panel, make_folds
 from sklearn_gsm.training._model import Member, Model, Weights
 from sklearn_gsm.training._outcome import Outcome, tabulate
 from sklearn_gsm.training._prepared import PreparedGraph
-from sklearn_gsm.training._probe import Probe, choose_descriptors
+from sklearn_gsm.training._probe import Probe, choose_description
 from sklearn_gsm.training._race import Candidate, race
 from sklearn_gsm.training._recipes import Settings, Situation, plan
 from sklearn_gsm.training._scoring import best_share, fit_temperature, mix
 from sklearn_gsm.training._trainer import Trainer
-from sklearn_gsm.training._votes import Ballot, Votes
+from sklearn_gsm.training._votes import MAX_VOTERS, Ballot, Votes
 
+_SHORT_WAY, _LONG_WAY = 2, 16  # steps of personalised PageRank
 _MAX_VOTE_SHARE = 0.9
 _INSISTED_VOTE_SHARE = 0.05
 
@@ -29,18 +30,18 @@ def search(
     probe: Probe,
     rng: np.random.Generator,
 ) -> Outcome:
-    """One fit. Arrays named ``blend`` have the axes fold, node and class."""
-    model = Model(labels.n_classes, None, {}, [], None, 1.0)
-    trainer = Trainer(graph, settings, rng)
+    """One fit. Arrays named ``blend`` have the axes fold, node of the panel, and class."""
+    model = Model(labels.n_classes, None, [], None, 1.0)
+    trainer = Trainer(graph, settings, rng, probe.team)
     direction, n_labels = "out", round(labels.effective_size)
     if settings.votes or settings.backbone in ("auto", "ppr", "directed"):
-        model.reduction, model.descriptors, direction = choose_descriptors(
-            graph, probe, n_labels, rng
-        )
-        graph.describe(model.reduction, model.descriptors)
-        trainer.direction = model.descriptors["diffused"].direction
+        # Votes should not widen the receptive field of a backbone that looks only a few hops far.
+        n_steps = _LONG_WAY if settings.backbone in ("auto", "ppr") else _SHORT_WAY
+        model.description, direction = choose_description(graph, probe, n_labels, n_steps)
+        trainer.direction = model.description.descriptors["diffused"].direction
 
     folds = _choose_folds(labels, validation, settings, rng)
+    panel = Panel.of(folds, graph.n_nodes, MAX_VOTERS * settings.votes, rng)
     can_compare = len(folds[0].held_out) > 0
     situation = Situation(
         n_nodes=graph.n_nodes,
@@ -55,7 +56,7 @@ def search(
         direction=direction,
         edges_help=trainer.direction is not None,
     )
-    candidates = race(plan(settings, situation), folds, trainer)
+    candidates = race(plan(settings, situation), panel, trainer)
     members = sorted((c for c in candidates if c.share > 0), key=lambda c: -c.share)
     leader, blend = members[0], np.sum([c.share * c.calibrated() for c in members], axis=0)
 
@@ -63,29 +64,30 @@ def search(
     if settings.votes and cells is None:
         n_cells = int(np.clip(np.sqrt(graph.n_nodes), 2 * labels.n_classes, 256))
         cells = trainer.cut_cells("diffused", n_cells)
-    voted, vote_share, ballot = blend, 0.0, _ballot(graph, cells, settings)
+    voted, vote_share, ballot = blend, 0.0, _ballot(graph, panel, cells, settings)
     if ballot is not None:
         votes = ballot.read_back(blend, folds)
-        vote_share = _vote_share(blend, votes, folds, settings, rng)
+        vote_share = _vote_share(blend, votes, panel, settings, rng)
         voted = mix(blend, votes, vote_share)
-    model.temperature = fit_temperature(*on_held_out(voted, folds))
-    table = tabulate(candidates, blend, voted if settings.votes else None, folds)
+    model.temperature = fit_temperature(*panel.held_out(voted))
+    table = tabulate(candidates, blend, voted if settings.votes else None, panel)
 
     if validation is None and settings.backbone != "auto" and can_compare:
         folds = [Fold(labels, labels[:0])]
-        leader = members[0] = _refit(leader, folds[0], trainer)
+        leader = members[0] = _refit(leader, folds[0], panel, trainer)
         blend = leader.calibrated()
         if leader.cells is not None:
-            cells, ballot = leader.cells, _ballot(graph, leader.cells, settings)
+            cells, ballot = leader.cells, _ballot(graph, panel, leader.cells, settings)
     if ballot is not None:
         model.votes = Votes(ballot.keys, ballot.tally(blend, folds).mean(axis=0), vote_share)
     model.members = [
         Member(c.recipe, [Weights.of(run.network) for run in c.runs], c.temperature, c.share)
         for c in members
     ]
-    probabilities = model.finish(blend.mean(axis=0), graph, np.arange(graph.n_nodes))
+    model = trainer.team.agree(model)
     memory = leader.runs[0].network.memory
     gate = None if memory is None else memory.gate.mean(0).cpu().numpy()
+    probabilities = model.predict(graph, np.arange(graph.n_nodes))
     return Outcome(model, probabilities, leader.runs[0].history, table, cells, gate)
 
 
@@ -94,7 +96,7 @@ def _choose_folds(
 ) -> list[Fold]:
     """The default cross-fits. A named backbone is one network: it tries one fold, then refits."""
     if validation is not None:
-        return [Fold(labels, validation)]
+        return [Fold(labels, validation.sample(MAX_HELD_OUT, rng))]
     if settings.backbone == "auto":
         return make_folds(labels, rng)
     if settings.given.get("patience", 0) is None and not settings.votes:
@@ -102,29 +104,31 @@ def _choose_folds(
     return make_folds(labels, rng)[:1]
 
 
-def _refit(candidate: Candidate, fold: Fold, trainer: Trainer) -> Candidate:
+def _refit(candidate: Candidate, fold: Fold, panel: Panel, trainer: Trainer) -> Candidate:
     """Train again, for as long as was best with some labels held out."""
     recipe = candidate.recipe
     if recipe.patience is not None:
         recipe = replace(recipe, max_epochs=candidate.runs[0].kept_epoch)
     refitted = replace(candidate, recipe=recipe, runs=[], probabilities=[])
-    refitted.train(fold, trainer)
+    refitted.train(fold, panel, trainer)
     return refitted
 
 
-def _ballot(graph: PreparedGraph, cells: Cells | None, settings: Settings) -> Ballot | None:
+def _ballot(
+    graph: PreparedGraph, panel: Panel, cells: Cells | None, settings: Settings
+) -> Ballot | None:
     if cells is None or not settings.votes:
         return None
-    return Ballot(graph.inputs, cells.centers, settings.n_neighbors)
+    return Ballot(graph, panel.rows, cells.centers, settings.n_neighbors)
 
 
 def _vote_share(
     blend: np.ndarray,
     votes: np.ndarray,
-    folds: list[Fold],
+    panel: Panel,
     settings: Settings,
     rng: np.random.Generator,
 ) -> float:
-    predicted, labels = on_held_out(blend, folds)
-    share = best_share(predicted, on_held_out(votes, folds)[0], labels, rng) if len(labels) else 0
+    predicted, labels = panel.held_out(blend)
+    share = best_share(predicted, panel.held_out(votes)[0], labels, rng) if len(labels) else 0
     return float(np.clip(share, _INSISTED_VOTE_SHARE * settings.insists_on_memory, _MAX_VOTE_SHARE))

@@ -2,24 +2,24 @@
 
 import numpy as np
 import torch
-from sklearn.preprocessing import normalize
+from torch import Tensor
 
 from sklearn_gsm.nn._diffusion import personalized_pagerank
 from sklearn_gsm.nn._network import GSMNetwork
 from sklearn_gsm.nn._sparse import SparseOperator, to_tensor
+from sklearn_gsm.training._batches import Batch
 from sklearn_gsm.training._labels import Labels
-from sklearn_gsm.training._net import Batch
 from sklearn_gsm.training._prepared import PreparedGraph
-from sklearn_gsm.training._recipes import Recipe
+from sklearn_gsm.training._recipes import N_GUESSED, Recipe
 
-_N_UNLABELLED = 6000
 _SPREAD_SHARE = 0.6
 
 
 class SelfTraining:
     """A batch of the labels and of sampled other nodes, whose targets ``relabel`` fills in.
 
-    Guesses are smoothed by ``step``, unless that is None.
+    Guesses are smoothed in ``direction``, unless that is None. Each of ``n_ranks`` takes the whole
+    batch, which is small.
     """
 
     def __init__(
@@ -27,40 +27,46 @@ class SelfTraining:
         graph: PreparedGraph,
         recipe: Recipe,
         labels: Labels,
-        step: SparseOperator | None,
+        direction: str | None,
+        n_ranks: int,
         rng: np.random.Generator,
     ) -> None:
-        self.labels, self.step = labels, step
-        others = np.setdiff1d(np.arange(graph.n_nodes), labels.rows)
-        self.unlabelled = rng.permutation(others)[:_N_UNLABELLED]
-        self.everyone = graph.network_input(recipe, np.arange(graph.n_nodes))
-        rows = np.concatenate([labels.rows, self.unlabelled])
-        targets = np.zeros((len(rows), labels.n_classes))
-        targets[: len(labels)] = labels.one_hot * labels.shares[:, None]
-        batch = Batch(graph.network_input(recipe, rows), to_tensor(targets, graph.like))
-        self.batch = batch, batch.targets.argmax(1)
+        like, everyone = graph.like, np.arange(graph.n_nodes)
+        self.step = None if direction is None else SparseOperator(graph.step(direction), like)
+        others = np.setdiff1d(everyone, labels.rows, assume_unique=True)
+        rows = np.concatenate([labels.rows, rng.permutation(others)[:N_GUESSED]])
+        nodes = torch.as_tensor(rows, device=like.device)
+        self.labelled, self.unlabelled = nodes[: len(labels)], nodes[len(labels) :]
+        self.everyone = graph.network_input(recipe, everyone)
+        self.truth, self.n_ranks = to_tensor(labels.one_hot, like), n_ranks
+        targets = like.new_zeros(len(rows), labels.n_classes)
+        targets[: len(labels)] = self.truth * to_tensor(labels.shares[:, None], like) / n_ranks
+        self.batch = Batch(graph.network_input(recipe, rows), targets), targets.argmax(1)
+        counts = self.truth.sum(0)
+        self.frequencies = (counts + 10) / (counts + 10).sum()
+        self.class_weights = targets.sum(0) / counts.clamp_min(1)
         self.spread = None
-        if recipe.self_training == "labels" and step is not None:
-            seeds = graph.like.new_zeros(graph.n_nodes, labels.n_classes)
-            seeds[labels.rows] = to_tensor(labels.one_hot, seeds)
-            spread = personalized_pagerank(step, seeds, teleport=0.02, n_steps=40) + 1e-9
-            self.spread = spread / spread.sum(1, keepdim=True)
+        if recipe.self_training == "labels" and self.step is not None:
+            seeds = like.new_zeros(graph.n_nodes, labels.n_classes)
+            seeds[self.labelled] = self.truth
+            self.spread = _shares(personalized_pagerank([self.step] * 40, seeds, 0.02) + 1e-9)
 
     def relabel(self, network: GSMNetwork) -> None:
-        (batch, classes), labels = self.batch, self.labels
+        batch, classes = self.batch
         everyone = network(self.everyone).softmax(1)
-        everyone[labels.rows] = to_tensor(labels.one_hot, everyone)
+        everyone[self.labelled] = self.truth
         if self.spread is not None:
             everyone = everyone.lerp(self.spread, _SPREAD_SHARE)
         if self.step is not None:
-            everyone = personalized_pagerank(self.step, everyone, teleport=0.4, n_steps=4)
-        guesses = everyone[self.unlabelled].cpu().numpy().astype(np.float64)
-        guesses = normalize(normalize(guesses, norm="l1") ** 3 + 1e-12, norm="l1")
+            everyone = personalized_pagerank([self.step] * 4, everyone, teleport=0.4)
+        guesses = _shares(_shares(everyone[self.unlabelled].double()) ** 3 + 1e-12)
         # Hold the classes near their labelled frequencies, or the largest would swallow the rest.
-        counts = labels.one_hot.sum(axis=0)
-        expected = (counts + 10) / (counts + 10).sum()
         for _ in range(3):
-            guesses = normalize(guesses * expected / guesses.mean(axis=0), norm="l1")
-        guesses *= (labels.shares @ labels.one_hot) / np.maximum(counts, 1)
-        batch.targets[len(labels) :] = to_tensor(guesses / guesses.sum(), batch.targets)
+            guesses = _shares(guesses * self.frequencies / guesses.mean(0))
+        guesses *= self.class_weights
+        batch.targets[len(self.labelled) :] = guesses / (guesses.sum() * self.n_ranks)
         torch.argmax(batch.targets, 1, out=classes)
+
+
+def _shares(values: Tensor) -> Tensor:
+    return values / values.sum(1, keepdim=True)

@@ -12,13 +12,16 @@ from tqdm.auto import tqdm
 from sklearn_gsm.graph._arrays import Matrix
 from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
 from sklearn_gsm.nn._network import GSMNetwork
+from sklearn_gsm.training._batches import Batcher
 from sklearn_gsm.training._callbacks import KeepBest, Periodically, Progress
-from sklearn_gsm.training._labels import Fold
+from sklearn_gsm.training._labels import MAX_HELD_OUT, Fold
+from sklearn_gsm.training._ledger import epochs_between_reads
 from sklearn_gsm.training._model import build_network
-from sklearn_gsm.training._net import GraphNet, MiniBatches, make_batch
+from sklearn_gsm.training._net import GraphNet
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe, Settings
 from sklearn_gsm.training._self_training import SelfTraining
+from sklearn_gsm.training._team import Team
 
 REFRESH_EVERY = 100
 PAPER_N_MEMORIES = 10
@@ -39,34 +42,38 @@ class Trainer:
     graph: PreparedGraph
     settings: Settings
     rng: np.random.Generator
+    team: Team
     direction: str | None = None
 
     def train(self, recipe: Recipe, fold: Fold, rival: float | None = None) -> Run:
         """Without held-out labels it runs all epochs, and validates on the training labels."""
-        graph, settings = self.graph, self.settings
+        graph, settings, team = self.graph, self.settings, self.team
         network = build_network(recipe, graph, fold.train.n_classes)
+        team.follow(list(network.parameters()))
         callbacks: list[Any] = []
         if network.memory is not None:
+            graph.search_neighbors(recipe)
             network.memory.write(self.cut_cells(recipe.inputs))
             refresh = partial(self._refresh, recipe)
             callbacks.append(("memory", Periodically(refresh, REFRESH_EVERY, REFRESH_EVERY)))
+        batcher = Batcher(graph, recipe, team, self.rng)
         batches: Any
         if recipe.self_training:
-            step = None if self.direction is None else graph.step(self.direction)
-            teacher = SelfTraining(graph, recipe, fold.train, step, self.rng)
+            teacher = SelfTraining(graph, recipe, fold.train, self.direction, team.size, self.rng)
             batches = [teacher.batch]
             callbacks.append(("self_training", Periodically(teacher.relabel, 20, 10)))
-        elif settings.batch_size is not None and settings.batch_size < len(fold.train):
-            batches = MiniBatches(graph, recipe, fold.train, settings.batch_size, self.rng)
         else:
-            batches = [make_batch(graph, recipe, fold.train)]
-        keeper = KeepBest(fold, graph.like, recipe.patience, rival)
+            batches = batcher.training(fold.train, settings.batch_size)
+        judged = fold.held_out if len(fold.held_out) else fold.train.sample(MAX_HELD_OUT, self.rng)
+        keeper = KeepBest(judged, len(fold.held_out) > 0, graph.like, recipe.patience, rival)
         callbacks.append(("keep_best", keeper))
-        validation = [make_batch(graph, recipe, keeper.labels)]
+        validation = batcher.validation(judged)
 
         with tqdm(desc=recipe.name, total=recipe.max_epochs, disable=not settings.verbose) as bar:
             net = GraphNet(
                 network,
+                team,
+                epochs_between_reads(graph.like, is_watched=bool(settings.callbacks)),
                 criterion=torch.nn.CrossEntropyLoss,
                 classes=np.arange(fold.train.n_classes),
                 lr=recipe.learning_rate,
@@ -84,7 +91,8 @@ class Trainer:
         n_memories = settings.n_memories or n_memories or PAPER_N_MEMORIES
         sample = sample_for_medoids(graph.n_nodes, n_memories, self.rng)
         points: Matrix = graph.inputs[inputs][sample] if encode is None else encode(sample)
-        centers = sample[choose_medoids(points, n_memories, self.rng, settings.clusterer)]
+        medoids = choose_medoids(points, n_memories, self.rng, settings.clusterer)
+        centers = self.team.agree(sample[medoids])
         return cut_cells(graph.inputs[inputs], graph.adjacency, centers, settings.n_hops, self.rng)
 
     def _refresh(self, recipe: Recipe, network: Any) -> None:

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import torch
 from sklearn.preprocessing import normalize
+from torch import Tensor
+from torch.nn import functional
 
+from sklearn_gsm.graph._blocks import map_rows
 from sklearn_gsm.nn import cosine_neighbors
+from sklearn_gsm.nn._sparse import to_tensor
 from sklearn_gsm.training._labels import Fold
+from sklearn_gsm.training._prepared import PreparedGraph
 
+MAX_VOTERS = 50_000
 _SHARPNESS = 10.0
 # Nodes match cells in two ways, by their own features and by their surroundings; each counts half.
 _VIEWS = ("own", "diffused")
@@ -23,8 +29,13 @@ class Votes:
     tallies: np.ndarray
     share: float
 
-    def read(self, inputs: dict[str, Any], rows: np.ndarray) -> np.ndarray:
-        return _match([inputs[view][rows] for view in _VIEWS], self.keys) @ self.tallies
+    def read(self, inputs: dict[str, Any], rows: np.ndarray, like: Tensor) -> np.ndarray:
+        tallies = to_tensor(self.tallies, like)
+
+        def read_some(some: np.ndarray) -> np.ndarray:
+            return (match_cells(inputs, some, self.keys, like) @ tallies).cpu().numpy()
+
+        return map_rows(read_some, rows, len(self.tallies))
 
     def by_cell(self) -> np.ndarray:
         return np.mean(np.split(self.tallies, len(_VIEWS)), axis=0)
@@ -33,29 +44,37 @@ class Votes:
 class Ballot:
     """Cells that are open for votes. Each stands for its medoid and that node's k most similar."""
 
-    def __init__(self, inputs: dict[str, Any], centers: np.ndarray, k: int) -> None:
-        views = [inputs[view] for view in _VIEWS]
-        self.keys = [
-            normalize(vectors[centers] + vectors[cosine_neighbors(vectors, k, centers)].sum(axis=1))
-            for vectors in views
-        ]
-        self.matches = _match(views, self.keys)
+    def __init__(
+        self, graph: PreparedGraph, voters: np.ndarray, centers: np.ndarray, k: int
+    ) -> None:
+        self.voters, self.keys = voters, []
+        for view in _VIEWS:
+            vectors = graph.inputs[view]
+            similar = cosine_neighbors(vectors, k, centers, exact=True, like=graph.like)
+            self.keys.append(normalize(vectors[centers] + vectors[similar].sum(axis=1)))
+        self.matches = match_cells(graph.inputs, voters, self.keys, graph.like).cpu().numpy()
 
     def tally(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:
         """Each cell's mean vote, for each fold apart, so that no held-out label votes.
 
-        A node with a training label votes for that, and any other as predicted.
+        A voter with a training label votes for that, and any other as predicted.
         """
         votes = probabilities.astype(self.matches.dtype)
         for number, fold in enumerate(folds):
-            votes[number, fold.train.rows] = fold.train.one_hot
+            known = fold.train[np.isin(fold.train.rows, self.voters)]
+            votes[number, np.searchsorted(self.voters, known.rows)] = known.one_hot
         return self.matches.T @ votes / self.matches.sum(axis=0)[:, None]
 
     def read_back(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:
         return self.matches @ self.tally(probabilities, folds)
 
 
-def _match(views: list[np.ndarray], keys: list[np.ndarray]) -> np.ndarray:
+def match_cells(
+    inputs: dict[str, Any], rows: np.ndarray, keys: list[np.ndarray], like: Tensor
+) -> Tensor:
     """S: how each node divides itself among the cells, one view after the other."""
-    cosines = (normalize(vectors) @ key.T for vectors, key in zip(views, keys, strict=True))
-    return np.hstack([softmax(_SHARPNESS * cosine, axis=1) / len(views) for cosine in cosines])
+    parts = []
+    for view, key in zip(_VIEWS, keys, strict=True):
+        vectors = functional.normalize(to_tensor(inputs[view][rows], like))
+        parts.append((vectors @ to_tensor(_SHARPNESS * key.T, like)).softmax(1))
+    return torch.cat(parts, 1).div_(len(_VIEWS))

@@ -1,0 +1,61 @@
+"""Large tables, a block of rows at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+_BLOCK_ENTRIES = 2**19
+_SAMPLE_ENTRIES = 2**21
+
+
+@dataclass
+class LazyRows:
+    """The dense table ``function(source)``, of which only the rows asked for are computed."""
+
+    source: Any
+    function: Callable[[Any], Any]
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape[0], self.width
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self.function(self.source[rows])
+
+
+Features: TypeAlias = np.ndarray | sparse.csr_array | LazyRows
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Blocks that fit the processor's cache; at least one."""
+    step = max(_BLOCK_ENTRIES // max(width, 1), 64)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step))
+
+
+def map_rows(function: Callable[[Any], np.ndarray], table: Any, width: int = 0) -> np.ndarray:
+    """``function(table)`` without whole temporaries; ``width`` is theirs, if above the table's."""
+    if sparse.issparse(table):
+        return function(table)
+    result = None
+    for block in row_blocks(table.shape[0], max(width, *table.shape[1:], 1)):
+        part = function(table[block])
+        if result is None:
+            result = np.empty((table.shape[0], *part.shape[1:]), dtype=part.dtype)
+        result[block] = part
+    assert result is not None
+    return result
+
+
+def in_memory(table: Features) -> Any:
+    return map_rows(np.asarray, table) if isinstance(table, LazyRows) else table
+
+
+def spread_sample(table: Features) -> Any:
+    """Evenly spaced rows: enough for column statistics, and of bounded size."""
+    width = 1 if sparse.issparse(table) else max(table.shape[1], 1)
+    step = -(-table.shape[0] // np.clip(_SAMPLE_ENTRIES // width, 2000, 50_000))
+    return table if step == 1 and not isinstance(table, LazyRows) else table[::step]
