@@ -1,6 +1,7 @@
 """The global memory of the paper: equations 3 to 10."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._arrays import from_tensor
 from sklearn_gsm.graph._normalize import gcn_operator, mean_operator
 from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
-from sklearn_gsm.nn._borrowing import borrow
+from sklearn_gsm.nn._borrowing import Lenders
 from sklearn_gsm.nn._layers import glorot
 from sklearn_gsm.nn._sparse import Operand, times, to_operand, to_tensor
 
@@ -69,12 +70,14 @@ class GraphMemory(nn.Module):
             self.attention = glorot(2, hidden_channels)
         self.gate_weight = nn.Parameter(torch.zeros(n_gates, hidden_channels, n_gates))
         self.gate_bias = nn.Parameter(_LOCAL_HEAD_START * torch.eye(n_gates)[0].clone())
+        self._looks_ahead = False
         self.write(None)
 
     def write(self, cells: Cells | None) -> None:
         """Replace the stored ego-graphs."""
         self.cells = cells
         self._tensors: _CellTensors | None = None
+        self._ahead: _Folded | None = None
 
     def refresh(
         self,
@@ -114,36 +117,45 @@ class GraphMemory(nn.Module):
         then : shape (hidden_channels, n_outputs) or None
             Return ``h @ then`` instead, which is faster than computing h if it is narrow.
         """
-        cells = self._cell_tensors()
-        width, n_gates = z.shape[1], len(self.gate_bias)
-        then = torch.eye(width).to(z) if then is None else then
-        # Each path's vectors are needed only times these: for the gate, and for the output.
-        readers = torch.cat([self.gate_weight, then.expand(n_gates, -1, -1)], 2).unbind()
-
+        folded = self._folded_weights(then)
         # Nodes run along the last axis from here on, where torch's kernels are fast.
         with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in self.paths):
-            keys = cells.pooled_features @ self.key_weight + self.key_bias
-            by_z, by_similar = (keys @ self.query_weight.T).chunk(2, 1)
-            similarity = torch.addmm((keys @ self.query_bias)[:, None], by_z, z.T)
-            similarity = similarity + (z_similar @ by_similar.T).T
-        reads = [times(z, readers[0]).T]
-        if "summary" in self.paths:
-            reads.append((keys @ readers[1]).T @ similarity.softmax(0))
-        if "neighbors" in self.paths:
-            reads.append(self._borrow(x, similarity.detach().max(0).indices, readers[-1], cells))
+            similarity = torch.addmm(folded.offsets, folded.by_z, z.T)
+            similarity = similarity + (z_similar @ folded.by_similar).T
+        reads = [folded.local @ z.T]
+        if folded.summary is not None:
+            reads.append(folded.summary @ similarity.softmax(0))
+        if folded.lenders is not None:
+            cell = similarity.detach().max(0).indices
+            reads.append(folded.lenders.borrow((x @ folded.for_nodes).squeeze(1), cell))
 
-        gate_terms, outputs = torch.stack(reads).split([n_gates, then.shape[1]], 1)
+        n_gates = len(reads)
+        gate_terms, outputs = torch.stack(reads).split([n_gates, len(reads[0]) - n_gates], 1)
         gate = (gate_terms.sum(0) + self.gate_bias[:, None]).softmax(0)
         self.gate = gate.detach().T
         return (gate[:, None] * outputs).sum(0).T
 
-    def _borrow(self, x: Operand, cell: Tensor, reader: Tensor, cells: "_CellTensors") -> Tensor:
-        narrow = times(self.member_weight, torch.cat([self.attention.T, reader], 1))
-        for_nodes, for_members = narrow.split([1, narrow.shape[1] - 1], 1)
-        members = times(cells.features, for_members).index_select(0, cells.slots.flatten())
-        terms, values = members.T.reshape(-1, *cells.slots.shape).split([1, reader.shape[1]])
-        node_terms = (x @ for_nodes).squeeze(1)
-        return borrow(node_terms, cell, terms.squeeze(0), values * cells.lends, cells.occupied)
+    def _folded_weights(self, then: Tensor | None) -> "_Folded":
+        ahead, self._ahead = self._ahead, None
+        if self.training and ahead is not None:
+            return ahead
+        if self.training or not self._looks_ahead:
+            return _Folded(self, self._cell_tensors(), then)
+        with torch.enable_grad():
+            self._ahead = _Folded(self, self._cell_tensors(), then)
+        return self._ahead
+
+    @contextmanager
+    def looking_ahead(self) -> Iterator[None]:
+        """Let each evaluation keep, for the next training pass, what depends on weights alone.
+
+        Nothing may change the weights between those two passes.
+        """
+        self._looks_ahead = True
+        try:
+            yield
+        finally:
+            self._looks_ahead, self._ahead = False, None
 
     def _cell_tensors(self) -> "_CellTensors":
         if self.cells is None:
@@ -162,6 +174,29 @@ class GraphMemory(nn.Module):
     def set_extra_state(self, state: dict[str, Any] | None) -> None:
         """Restore the cells."""
         self.write(None if state is None else Cells(**{k: _to_array(v) for k, v in state.items()}))
+
+
+class _Folded:
+    """All that does not depend on the nodes, multiplied out so that each node costs little."""
+
+    def __init__(self, memory: GraphMemory, cells: "_CellTensors", then: Tensor | None) -> None:
+        n_gates, width, _ = memory.gate_weight.shape
+        then = torch.eye(width).to(memory.gate_weight) if then is None else then
+        # Each path's vectors are needed only times these: for the gate, and for the output.
+        readers = torch.cat([memory.gate_weight.mT, then.T.expand(n_gates, -1, -1)], 1).unbind()
+        self.local, self.summary, self.lenders = readers[0], None, None
+        with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in memory.paths):
+            keys = cells.pooled_features @ memory.key_weight + memory.key_bias
+            self.by_z, by_similar = (keys @ memory.query_weight.T).chunk(2, 1)
+            self.by_similar, self.offsets = by_similar.T, keys @ memory.query_bias[:, None]
+        if "summary" in memory.paths:
+            self.summary = readers[1] @ keys.T
+        if "neighbors" in memory.paths:
+            narrow = times(memory.member_weight, torch.cat([memory.attention, readers[-1]]).T)
+            self.for_nodes, for_members = narrow.split([1, narrow.shape[1] - 1], 1)
+            members = times(cells.features, for_members).index_select(0, cells.slots.flatten())
+            terms, values = members.T.reshape(-1, *cells.slots.shape).split([1, len(self.local)])
+            self.lenders = Lenders(terms.squeeze(0), values * cells.lends, cells.occupied)
 
 
 class _CellTensors:

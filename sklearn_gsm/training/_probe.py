@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sklearn_gsm.graph._arrays import Matrix, to_dense
+from sklearn_gsm.graph._arrays import Matrix, squared_norms, to_dense
 from sklearn_gsm.graph._blocks import Features
 from sklearn_gsm.graph._fields import Sampler
 from sklearn_gsm.graph._normalize import mean_operator
@@ -51,24 +51,33 @@ class Probe:
         self.judge = Judge(self.labels)
 
     def kernel(self, vectors: Matrix) -> Tensor:
-        """Centred inner products of the probe's rows, scaled to a mean squared length of 1."""
-        like = self.judge.shares
+        """Centred inner products with the training rows and, in the last column, with itself.
+
+        They are scaled to a mean squared length of 1.
+        """
+        like, n_train = self.judge.shares, len(self.train)
         if isinstance(vectors, np.ndarray):
             vectors = vectors - vectors.mean(axis=0)  # An offset would use up float32's digits.
         else:
-            vectors = vectors[:, np.unique(vectors.indices)]  # A vocabulary can be huge.
-        kernel = torch.zeros(vectors.shape[0], vectors.shape[0], dtype=torch.float64)
+            used = np.bincount(vectors.indices, minlength=vectors.shape[1]) > 0
+            vectors = vectors[:, np.flatnonzero(used)]  # A vocabulary can be huge.
+        kernel = torch.zeros(vectors.shape[0], n_train + 1, dtype=torch.float64)
         for start in range(0, vectors.shape[1], _COLUMN_BLOCK):
             block = vectors[:, start : start + _COLUMN_BLOCK]
-            kernel += to_operand(block, like) @ to_tensor(to_dense(block.T), like)
-        kernel -= kernel.mean(0)
-        kernel -= kernel.mean(1, keepdim=True)
-        return kernel / kernel.diagonal().mean().clamp_min(1e-3)
+            others = to_tensor(to_dense(block[:n_train].T), like)
+            kernel[:, :-1] += to_operand(block, like) @ others
+        kernel[:, -1] = to_tensor(squared_norms(vectors), kernel)
+        shifts = kernel[:, :-1].mean(1)
+        shifts -= shifts[:n_train].mean() / 2
+        kernel -= shifts[:, None]
+        kernel[:, :-1] -= shifts[:n_train]
+        kernel[:, -1] -= shifts
+        return kernel.div_(kernel[:, -1].clamp_min_(0).mean().clamp_min(1e-3))
 
     def errors(self, kernel: Tensor) -> np.ndarray:
         n_train = len(self.train)
-        lengths = (kernel.diagonal() + 0.25).rsqrt()
-        kernel = (kernel * lengths[:, None] * lengths)[:, :n_train]
+        lengths = (kernel[:, -1] + 0.25).rsqrt()
+        kernel = (kernel[:, :-1] * lengths[:, None]).mul_(lengths[:n_train])
         # Without an intercept, a left-out label does not tilt its own prediction.
         prior = torch.from_numpy(self.train.shares @ self.train.one_hot)
         targets = torch.from_numpy(self.train.one_hot) - prior

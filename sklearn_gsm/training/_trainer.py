@@ -1,5 +1,6 @@
 """Train one network on one fold."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe, Settings
 from sklearn_gsm.training._self_training import SelfTraining
 from sklearn_gsm.training._team import Team
+from sklearn_gsm.training._threads import threads_for
 
 REFRESH_EVERY = 100
 PAPER_N_MEMORIES = 10
@@ -69,7 +71,13 @@ class Trainer:
         callbacks.append(("keep_best", keeper))
         validation = batcher.validation(judged)
 
-        with tqdm(desc=recipe.name, total=recipe.max_epochs, disable=not settings.verbose) as bar:
+        with ExitStack() as stack:
+            bar = tqdm(desc=recipe.name, total=recipe.max_epochs, disable=not settings.verbose)
+            stack.enter_context(bar)
+            if network.memory is not None and not settings.callbacks:
+                stack.enter_context(network.memory.looking_ahead())
+            if isinstance(batches, list):
+                stack.enter_context(threads_for(batches[0][0].inputs, recipe.hidden_size))
             net = GraphNet(
                 network,
                 team,

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from torch_geometric.nn import GCNConv
 
 from sklearn_gsm.nn import GraphMemory, SparseOperator, cosine_neighbors
-from sklearn_gsm.nn._borrowing import borrow
+from sklearn_gsm.nn._borrowing import Lenders
 from sklearn_gsm.nn._dropout import dropout
 
 seeds = st.integers(0, 2**16)
@@ -46,7 +46,7 @@ def test_borrowing_equals_attention_at_any_scale(seed, scale):
     )
     cell = torch.randint(3, (20,), generator=generator)
     gamma = torch.nn.functional.leaky_relu(scale * (p[:, None] + t[cell]), 0.2).softmax(1)
-    found = borrow(scale * p, cell, scale * t, values, torch.ones_like(t))
+    found = Lenders(scale * t, values, torch.ones_like(t)).borrow(scale * p, cell)
     torch.testing.assert_close(found, (values[:, cell] * gamma).sum(2))
 
 
