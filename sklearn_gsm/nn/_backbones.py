@@ -15,7 +15,7 @@ from sklearn_gsm.graph._normalize import (
     mean_operator,
     with_self_loops,
 )
-from sklearn_gsm.nn._dropout import dropout
+from sklearn_gsm.nn._activations import relu_dropout, unit_rows
 from sklearn_gsm.nn._hops import NetworkInput, first_rows
 from sklearn_gsm.nn._layers import AttentionLayer, LinearLayer, UserLayer, glorot
 from sklearn_gsm.nn._sparse import Operand
@@ -46,7 +46,7 @@ class Backbone(nn.Module):
         self.later = nn.ModuleList(make_layer(self.width, size) for size in outputs[1:])
 
     def activate(self, values: Tensor) -> Tensor:
-        return dropout(values.relu(), self.dropout_rate, self.training)
+        return relu_dropout(values, self.dropout_rate, self.training)
 
     def start(self, inputs: NetworkInput) -> Tensor:
         """The first hidden vectors, z."""
@@ -72,8 +72,7 @@ class DirectedBackbone(Backbone):
     has_head = True
 
     def activate(self, values: Tensor) -> Tensor:
-        values = super().activate(values)
-        return values * (values.square().sum(1, keepdim=True) + 1e-12).rsqrt()
+        return unit_rows(super().activate(values))
 
     def embed(self, hidden: Operand, inputs: NetworkInput) -> Operand:
         strongest = first_rows(hidden := hidden.to_dense(), inputs.n_rows)
@@ -102,7 +101,9 @@ class ResidualBackbone(Backbone):
         hidden = hidden.to_dense()
         for layer, mixer, hop in zip(self.later, self.mixers, inputs.later, strict=True):
             update = self.activate(layer(functional.layer_norm(hidden, [self.width]), hop))
-            hidden = first_rows(hidden, hop.n_outputs) + mixer(update)
+            hidden = torch.addmm(first_rows(hidden, hop.n_outputs), update, mixer.weight.T).add_(
+                mixer.bias
+            )
         return functional.layer_norm(hidden, [self.width])
 
 

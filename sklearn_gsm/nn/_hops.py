@@ -1,7 +1,7 @@
 """The edges that one layer sees, cut down to the nodes that matter."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import torch
@@ -28,12 +28,15 @@ class Hop:
 
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
         """The sum of ``term_t @ x @ weight_t``, where the ``weight_t`` stand side by side."""
+        n_terms = len(self.operators)
+        is_narrowing = n_terms * len(weight) > weight.shape[1]
+        if isinstance(x, Tensor) and 2 * self.n_outputs < len(x) and not is_narrowing:
+            # Few rows go out, so they are gathered first.
+            gathered = (self._gather(operator, x) for operator in self.operators)
+            return reduce(add_to, map(times, gathered, weight.chunk(n_terms, dim=1)))
         product = times(x, weight)
-        if len(self.operators) == 1:
-            return self._gather(self.operators[0], product)
-        parts = product.chunk(len(self.operators), dim=1)
-        first, *others = map(self._gather, self.operators, parts)
-        return sum(others, first)
+        parts = [product] if n_terms == 1 else product.chunk(n_terms, dim=1)
+        return reduce(add_to, map(self._gather, self.operators, parts))
 
     def _gather(self, operator: SparseOperator | None, values: Tensor) -> Tensor:
         return first_rows(values, self.n_outputs) if operator is None else operator @ values
@@ -102,6 +105,11 @@ class NetworkInput:
     later: list[Hop]
     log_degrees: Tensor
     similar: InputHop | None  # the step on the cosine neighbour graph
+
+
+def add_to(total: Tensor, values: Tensor) -> Tensor:
+    """The sum, written into ``total`` unless that is a view, which would slow the backward pass."""
+    return total.add_(values) if total._base is None else total + values
 
 
 def first_rows(values: Tensor, n_rows: int) -> Tensor:

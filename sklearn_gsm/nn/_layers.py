@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.utils import softmax
 
-from sklearn_gsm.nn._hops import Hop, first_rows
+from sklearn_gsm.nn._hops import Hop, InputHop, add_to, first_rows
 from sklearn_gsm.nn._sparse import Operand, times
 
 
@@ -26,7 +26,7 @@ class LinearLayer(nn.Module):
 
     def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
         if then is None:
-            return hop.multiply(x, self.weight) + self.bias
+            return add_to(hop.multiply(x, self.weight), self.bias)
         folded = times(self.weight.view(-1, len(then)), then).reshape(len(self.weight), -1)
         return hop.multiply(x, folded) + self.bias @ then
 
@@ -42,19 +42,28 @@ class AttentionLayer(nn.Module):
 
     def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
         (sources, targets), weights, offsets = hop.edges
-        values = x @ self.weight
-        as_source, as_target = self.attention @ values.T
+        weight, bias = self.weight, self.bias
+        if then is not None:
+            weight, bias = weight @ then, bias @ then
+        to_scores = self.weight @ self.attention.T
+        # Narrow constant features are mixed as they are, which needs no gradient for them.
+        mixes_first = isinstance(hop, InputHop) and isinstance(x, Tensor) and len(weight) <= 128
+        if mixes_first:
+            values, terms = x.to_dense(), times(x, to_scores)
+        else:
+            terms, values = times(x, torch.cat([to_scores, weight], 1)).tensor_split([2], 1)
+        as_source, as_target = terms.T.contiguous()
         scores = as_source.index_select(0, sources) + as_target.index_select(0, targets)
         shares = softmax(functional.leaky_relu(scores, 0.2) + weights.log(), ptr=offsets)
-        values, bias = (values, self.bias) if then is None else (values @ then, self.bias @ then)
-        return bias + functional.embedding_bag(
+        mixed = functional.embedding_bag(
             sources,
-            values,
+            values.contiguous(),
             offsets,
             mode="sum",
             per_sample_weights=shares,
             include_last_offset=True,
         )
+        return torch.addmm(bias, mixed, weight) if mixes_first else mixed + bias
 
 
 class UserLayer(nn.Module):

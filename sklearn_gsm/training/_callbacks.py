@@ -64,7 +64,9 @@ class KeepBest(Callback):
         epoch, best = len(self.bests), self.bests[-1]
         if epoch > self.patience and self.bests[-1 - self.patience] - best < 1e-4:
             return True
-        if self.rival is not None and epoch > _RACE_EVERY and epoch % (_RACE_EVERY // 2) == 0:
+        # A network that needs much patience is also slow to start.
+        is_due = epoch > max(_RACE_EVERY, self.patience // 3) and epoch % (_RACE_EVERY // 2) == 0
+        if self.rival is not None and is_due:
             hoped_for = best - 3 * (self.bests[-1 - _RACE_EVERY] - best)
             self.gave_up = hoped_for > 1.05 * self.rival + self.tolerance
         return self.gave_up

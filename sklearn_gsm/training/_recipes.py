@@ -174,7 +174,7 @@ def _departures(backbone: Any, situation: Situation) -> dict[str, Any]:
                 "dropout": 0.2,
                 "weight_decay": 0.0,
                 "max_epochs": 400,
-                "patience": 60,
+                "patience": 120,
             }
         case _:
             return {}

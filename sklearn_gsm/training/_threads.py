@@ -8,7 +8,7 @@ import torch
 from sklearn_gsm.nn._hops import NetworkInput
 from sklearn_gsm.nn._sparse import SparseOperator
 
-# In multiplications of a sparse product. Below it, handing work to a thread costs more than it saves.
+# Multiplications in a sparse product, below which a second thread costs more than it saves.
 _SMALL_STEP = 2**24
 _DENSE_DISCOUNT, _ELEMENTWISE = 8, 32
 

@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from torch_geometric.nn import GCNConv
 
 from sklearn_gsm.nn import GraphMemory, SparseOperator, cosine_neighbors
+from sklearn_gsm.nn._activations import relu_dropout, unit_rows
 from sklearn_gsm.nn._borrowing import Lenders
-from sklearn_gsm.nn._dropout import dropout
 
 seeds = st.integers(0, 2**16)
 
@@ -53,9 +53,19 @@ def test_borrowing_equals_attention_at_any_scale(seed, scale):
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 def test_dropout_drops_its_rate_and_keeps_the_mean(rate):
     torch.manual_seed(0)
-    dropped = dropout(torch.ones(1001, 301), rate, training=True)
+    dropped = relu_dropout(torch.ones(1001, 301), rate, training=True)
     assert (dropped == 0).float().mean() == pytest.approx(rate, abs=0.005)
     assert dropped.mean() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("step", [lambda x: relu_dropout(x, 0.3, training=True), unit_rows])
+def test_fused_steps_have_the_right_gradient(step):
+    def repeatable(values):
+        torch.manual_seed(1)
+        return step(values)
+
+    torch.manual_seed(0)
+    assert torch.autograd.gradcheck(repeatable, torch.randn(9, 5).double().requires_grad_())
 
 
 class OwnModel(torch.nn.Module):

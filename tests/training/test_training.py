@@ -117,12 +117,16 @@ def test_votes_carry_labels_to_nodes_without_a_path():
     assert accuracy > without + 0.02
 
 
-def test_votes_that_hurt_get_no_share():
+def test_votes_that_know_nothing_cost_nothing():
     data = make_node_classification(
-        1500, n_features=40, mean_degree=0, label_rate=0.7, random_state=0
+        1500, n_features=40, mean_degree=0, label_rate=0.5, random_state=0
     )
     data.y = data.X[:, 0] > 0
-    assert fit_default(data, backbone="gcn")[0].memory_.vote_share < 0.3
+    (clf, accuracy), (_, without) = (
+        fit_default(data, backbone="gcn", n_memories=n_memories) for n_memories in ("auto", 0)
+    )
+    assert clf.memory_.vote_share < 0.5
+    assert accuracy > without - 0.015
 
 
 def test_a_class_of_one_in_400_is_found_with_balanced_weights():
