@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import GridSearchCV
+
+from sklearn_gsm import Graph, GSMGNNClassifier, cache_info, clear_cache
+from sklearn_gsm.graph._cache import cached
+from sklearn_gsm.nn import cosine_neighbors
+
+
+@pytest.fixture(autouse=True)
+def _cold():
+    clear_cache()
+    yield
+    clear_cache()
+
+
+def test_a_search_does_the_work_on_the_graph_once(data):
+    grid = {"n_memories": [5, 10], "n_neighbors": [20, 30], "backbone": ["gcn", "sage"]}
+    search = GridSearchCV(GSMGNNClassifier.paper(max_epochs=2, random_state=0), grid, cv=2)
+    search.fit(Graph(data.X, data.adjacency)[data.label_mask], data.y[data.label_mask])
+    info = cache_info()
+    # The labels of each fold choose one of two scalings.
+    assert info.misses["find_neighbors"] <= 2
+    assert info.misses["find_neighbors"] + info.hits["find_neighbors"] == 17
+    assert (info.misses["Encoding.fit"], info.misses["backbone_terms"]) == (1, 2)
+
+
+@pytest.mark.parametrize("part", ["X", "adjacency"])
+def test_data_changed_in_place_is_never_served_stale(fit, quick, data, part):
+    def probabilities():
+        clf = quick(backbone="auto", max_epochs=3, memory_paths=("summary", "votes"))
+        return fit(clf).predict_proba(data.X)
+
+    before = probabilities()
+    assert_array_equal(probabilities(), before)
+    assert cache_info().hits
+    (data.X if part == "X" else data.adjacency.data)[77] += 1
+    after = probabilities()
+    clear_cache()
+    assert_array_equal(probabilities(), after)
+    assert not np.array_equal(after, before)
+
+
+def test_changing_a_result_does_not_change_the_next(data):
+    expected = cosine_neighbors(data.X, 5).copy()
+    for _ in range(2):
+        cosine_neighbors(data.X, 5)[:] = 0
+    assert_array_equal(cosine_neighbors(data.X, 5), expected)
+
+
+def test_the_cache_is_bounded():
+    @cached
+    def large(number):
+        return np.zeros(cache_info().max_bytes // 9, dtype=np.uint8)
+
+    for number in range(10):
+        large(number)
+    assert cache_info().max_bytes / 2 < cache_info().n_bytes <= cache_info().max_bytes
