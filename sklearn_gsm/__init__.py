@@ -2,22 +2,36 @@
 
 from importlib.metadata import version
 
-from sklearn_gsm import datasets
-from sklearn_gsm.estimators import GSMGNNClassifier, NodeTransformer
-from sklearn_gsm.graph import Graph, pagerank
+from sklearn_gsm import datasets, inspection
+from sklearn_gsm.estimators import (
+    GraphClassifier,
+    GraphEmbedding,
+    GraphForecaster,
+    GSMGNNClassifier,
+    LinkPredictor,
+    NodeTransformer,
+)
+from sklearn_gsm.graph import Graph, pagerank, split_edges
 from sklearn_gsm.graph._cache import cache_info, clear_cache
 
 __all__ = [
     "GSMGNNClassifier",
     "Graph",
+    "GraphClassifier",
+    "GraphEmbedding",
+    "GraphForecaster",
+    "LinkPredictor",
     "NodeTransformer",
     "cache_info",
     "clear_cache",
     "datasets",
+    "inspection",
     "pagerank",
+    "split_edges",
 ]
 __version__ = version("sklearn-gsm")
 
 # Saved models refer to classes by these paths, which outlive any move of the code.
-for _public in (GSMGNNClassifier, Graph, NodeTransformer):
-    _public.__module__ = __name__
+for _name in __all__:
+    if isinstance(_public := globals()[_name], type):
+        _public.__module__ = __name__

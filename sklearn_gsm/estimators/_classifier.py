@@ -4,20 +4,24 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Bunch, Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
 
+from sklearn_gsm.estimators._base import GraphEstimator, finite
+from sklearn_gsm.estimators._explanation import Explanation, explain_node
+from sklearn_gsm.estimators._memory import Memory, describe_memory
 from sklearn_gsm.estimators._parameters import (
     DEFAULT_N_NEIGHBORS,
+    draw_seed,
     find_device,
     isolated,
     read_settings,
 )
 from sklearn_gsm.estimators._reader import Reader, Reading, as_graph
-from sklearn_gsm.estimators._saving import FORMAT_VERSION, from_plain, to_plain, upgrade
 from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
 from sklearn_gsm.graph import Graph
+from sklearn_gsm.training._attribution import attribute
 from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._outcome import Outcome
 from sklearn_gsm.training._probe import Probe
@@ -26,7 +30,7 @@ from sklearn_gsm.training._sizes import check_sizes
 from sklearn_gsm.training._team import join_team
 
 
-class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
+class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
     """Classify the nodes of a graph with a GNN that has a global memory of ego-graphs.
 
     By default it finds out from the labels what the graph needs. ``paper()`` gives the published
@@ -90,9 +94,8 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
     choices_ : Bunch
         The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the held-out
         accuracy that the edges and the votes added: ``edge_gain`` and ``memory_gain``.
-    memory_ : Bunch or None
-        The cells' ``medoids`` and ``members`` by id, their class ``votes`` with ``vote_share``,
-        and the mean ``gate`` of the paper's paths.
+    memory_ : sklearn_gsm.inspection.Memory or None
+        Each cell's medoid and ego-graph by id, how many nodes use it, and its class votes.
     history_ : skorch History
         The epochs of the leading network.
     n_iter_ : int
@@ -110,6 +113,10 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
     >>> clf.score(data.X, data.y, label_mask=~data.label_mask) > 0.8
     True
     """
+
+    _model: Model
+    _reader: Reader
+    memory_: Memory | None
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ["adjacency", "label_mask", "validation_mask"], True
@@ -221,7 +228,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
             )
             check_sizes(graph, len(classes), settings)
             team.check_same(graph.features, graph.adjacency, labels, validation, settings.plain)
-            seed = team.agree(int(check_random_state(self.random_state).randint(2**31 - 1)))
+            seed = team.agree(draw_seed(self.random_state))
             rng = np.random.default_rng(seed)
             with isolated(like, seed):
                 probe = Probe(labels, validation, rng, team)
@@ -244,7 +251,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         self.history_ = outcome.history
         self.n_iter_ = len(outcome.history)
         self.choices_ = Bunch(scaling=reader.scaling.name, **outcome.choices())
-        self.memory_ = outcome.memory(graph.node_ids.to_numpy())
+        self.memory_ = describe_memory(outcome, graph.node_ids.to_numpy(), classes)
 
     @property
     def candidates_(self) -> pd.DataFrame:
@@ -267,7 +274,7 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
             return self._probabilities[rows]
         nodes, places = np.unique(rows, return_inverse=True)
         with isolated(find_device(self.device)):
-            new = _finite(self._model.predict(prepare(), nodes[nodes >= n_fitted]))
+            new = finite(self._model.predict(prepare(), nodes[nodes >= n_fitted]))
         return np.concatenate([self._probabilities[nodes[nodes < n_fitted]], new])[places]
 
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
@@ -298,7 +305,33 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         prepare, rows, _ = self._read(X, adjacency)
         nodes, places = np.unique(rows, return_inverse=True)
         with isolated(find_device(self.device)):
-            return _finite(self._model.embed(prepare(), nodes))[places]
+            return finite(self._model.embed(prepare(), nodes))[places]
+
+    def explain(self, X: Any) -> Explanation:
+        """Say why one node gets its prediction.
+
+        Parameters
+        ----------
+        X : Graph or table of one row
+            ``graph[[i]]`` or ``graph.loc[[id]]``, of the fitted graph or any other. After a fit
+            without edges, one row of a table does too.
+
+        Returns
+        -------
+        explanation : sklearn_gsm.inspection.Explanation
+        """
+        check_is_fitted(self)
+        graph = as_graph(X, None)
+        if len(graph) != 1:
+            raise ValueError(
+                f"explain takes one node, but got {len(graph)} rows. Select it: "
+                "explain(graph[[i]]) or explain(graph.loc[[id]])."
+            )
+        prepare, (node,), _ = self._read(graph, None)
+        with isolated(find_device(self.device)):
+            attribution = attribute(self._model, prepare(), node)
+        finite(attribution.columns)
+        return explain_node(attribution, graph, self._reader, self.memory_, self.classes_)
 
     def _read(self, X: Any, adjacency: Any) -> Reading:
         check_is_fitted(self)
@@ -306,39 +339,3 @@ class GSMGNNClassifier(ClassifierMixin, BaseEstimator):
         self._check_columns(graph, reset=False)
         with isolated(like):
             return self._reader.read(graph, like)
-
-    def _check_columns(self, graph: Graph, reset: bool) -> None:
-        header = np.empty((1, graph.shape[1]))
-        if graph.feature_names is not None:
-            header = pd.DataFrame(header, columns=graph.feature_names)
-        validate_data(self, header, reset=reset, skip_check_array=True)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.preprocessing is not None
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        parameters = self.get_params(deep=False)
-        attributes = {name: to_plain(value) for name, value in vars(self).items()}
-        return {"format": FORMAT_VERSION, "attributes": attributes | parameters}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = upgrade(state)
-        if "_model" in attributes:
-            attributes["_model"] = from_plain(Model, attributes["_model"])
-            attributes["_reader"] = from_plain(Reader, attributes["_reader"])
-        self.__dict__.update(attributes)
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
-        raise ValueError(
-            "The network overflowed on these rows: some feature is far outside the range seen in "
-            "fit. Check the columns' units."
-        )
-    return values

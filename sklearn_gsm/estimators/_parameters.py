@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from sklearn import config_context
+from sklearn.utils import check_random_state
 from torch import Tensor
 
 from sklearn_gsm.nn._memory import PAPER_PATHS
@@ -57,18 +58,26 @@ _RULES: dict[str, tuple[Any, ...]] = {
     "distributed": (lambda value: value in (True, False), "True or False"),
     "callbacks": (lambda value: isinstance(value, list | tuple), "a list", None),
     "verbose": _integer(0, 1e9),
+    "n_components": _integer(1, 8192),
+    "n_lags": (*_integer(1, 2000), "auto"),
+    "horizon": _integer(1, 2000),
 }
 
 
-def read_settings(parameters: dict[str, Any]) -> Settings:
-    for name, (accepts, description, *special) in _RULES.items():
-        value = parameters[name]
+def check_parameters(parameters: dict[str, Any], can_tune: bool = False) -> None:
+    """Only an estimator that ``can_tune`` takes "auto" for a network's settings."""
+    for name in sorted(_RULES.keys() & parameters.keys()):
+        (accepts, description, *special), value = _RULES[name], parameters[name]
+        special = [each for each in special if can_tune or each != "auto" or name not in TUNABLE]
         if not (isinstance(value, str | None) and value in special) and not accepts(value):
             allowed = ", ".join(
                 [*map(repr, special), f"or {description}" if special else description]
             )
             raise ValueError(f"The {name!r} parameter must be {allowed}. Got {value!r} instead.")
 
+
+def read_settings(parameters: dict[str, Any]) -> Settings:
+    check_parameters(parameters, can_tune=True)
     n_memories, paths = parameters["n_memories"], parameters["memory_paths"]
     if n_memories == "auto":
         n_memories = getattr(parameters["clusterer"], "n_clusters", None)
@@ -88,6 +97,10 @@ def read_settings(parameters: dict[str, Any]) -> Settings:
         callbacks=list(parameters["callbacks"] or []),
         verbose=bool(parameters["verbose"]),
     )
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def find_device(device: Any) -> Tensor:

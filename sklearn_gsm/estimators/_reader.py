@@ -53,7 +53,7 @@ class Reader:
     """The fitted preprocessing and edges.
 
     A fit on edges keeps the features' ``identity``. A fit on a plain table keeps the features
-    themselves, as ``table``, since new rows are attached to them.
+    themselves, as ``table``, with their ids, since new rows are attached to them.
     """
 
     structure: Structure | None
@@ -62,11 +62,12 @@ class Reader:
     adjacency: sparse.csr_array
     identity: Identity | None
     table: Matrix | None
+    table_ids: np.ndarray | None
     n_neighbors: int
 
     @classmethod
     def fit(
-        cls, graph: Graph, probe: Probe, automatic: bool, k: int, like: Tensor
+        cls, graph: Graph, probe: Probe | None, automatic: bool, k: int, like: Tensor
     ) -> tuple[Self, PreparedGraph]:
         structure = None
         if graph.features is None:
@@ -74,17 +75,18 @@ class Reader:
         columns = _columns(graph, structure)
         encoding = Encoding.fit(columns, automatic)
         encoded = encoding.transform(columns)
-        if automatic:
+        if automatic and probe is not None:
             scaling = choose_scaling(encoded, graph.adjacency, probe)
         else:
-            scaling = Scaling.fit("none", encoded)
+            scaling = Scaling.likeliest(encoded, automatic)
         if graph.adjacency is None:
             table = scaling.transform(encoded)
             adjacency = link_rows(table, k, like)
-            reader = cls(structure, encoding, scaling, adjacency, None, table, k)
+            ids = graph.node_ids.to_numpy()
+            reader = cls(structure, encoding, scaling, adjacency, None, table, ids, k)
             return reader, PreparedGraph(table, adjacency, like, graph.n_nodes)
         identity = Identity.of(encoded)
-        reader = cls(structure, encoding, scaling, graph.adjacency.copy(), identity, None, k)
+        reader = cls(structure, encoding, scaling, graph.adjacency.copy(), identity, None, None, k)
         features = reader._scale(encoded, lazily=_is_mapped(graph))
         return reader, PreparedGraph(features, reader.adjacency, like)
 

@@ -2,5 +2,6 @@
 
 from sklearn_gsm.graph._graph import Graph
 from sklearn_gsm.graph._pagerank import pagerank
+from sklearn_gsm.graph._pairs import split_edges
 
-__all__ = ["Graph", "pagerank"]
+__all__ = ["Graph", "pagerank", "split_edges"]

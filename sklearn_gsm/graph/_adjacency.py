@@ -71,6 +71,11 @@ def _check_weights(matrix: Any) -> None:
         )
 
 
+def undirected(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """1 wherever an edge leads in either direction."""
+    return ((adjacency + adjacency.T) > 0).astype(np.float64)
+
+
 def same_entries(first: sparse.csr_array, second: sparse.csr_array) -> bool:
     """For matrices in the form that ``check_adjacency`` gives."""
     parts = ("indptr", "indices", "data")

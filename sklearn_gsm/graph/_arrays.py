@@ -101,14 +101,16 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
-def stack_rows(top: Table, bottom: Table) -> Table:
+def stack_rows(top: Table, *others: Table) -> Table:
     """One table above the other, in the container of the first."""
     if isinstance(top, pd.DataFrame):
-        below = bottom if isinstance(bottom, pd.DataFrame) else pd.DataFrame(to_dense(bottom))
-        return pd.concat([top, below.set_axis(top.columns, axis=1)], ignore_index=True)
+        below = (t if isinstance(t, pd.DataFrame) else pd.DataFrame(to_dense(t)) for t in others)
+        return pd.concat(
+            [top, *(t.set_axis(top.columns, axis=1) for t in below)], ignore_index=True
+        )
     if sparse.issparse(top):
-        return sparse.vstack([top, sparse.csr_array(bottom)], format="csr")
-    return np.vstack([top, to_dense(bottom)])
+        return sparse.vstack([top, *map(sparse.csr_array, others)], format="csr")
+    return np.vstack([top, *map(to_dense, others)])
 
 
 def to_dense(matrix: Any) -> np.ndarray:

@@ -170,7 +170,9 @@ class Graph:
         layout = None if self._layout is None else TableLayout(**self._layout)
         if layout is not None:
             ids, nodes = layout.read_nodes(nodes)
-        features = None if self.features is None else self._features_with(as_table(nodes))
+        features = self.features
+        if features is not None:
+            features = stack_rows(features, self._aligned(as_table(nodes), "The new nodes"))
         if ids is None:
             if not self.node_ids.equals(pd.RangeIndex(self.n_nodes)):
                 raise ValueError("This graph's nodes have ids, so pass ids= for the new ones.")
@@ -183,17 +185,17 @@ class Graph:
         grown.feature_names, grown._layout = self.feature_names, self._layout
         return grown
 
-    def _features_with(self, new: Table) -> Table:
-        assert self.features is not None
+    def _aligned(self, new: Table, whose: str) -> Table:
+        """With this graph's columns, in their order."""
         names = _column_names(new)
         if names and self.feature_names and set(names) == set(self.feature_names):
-            new = pd.DataFrame(new)[self.feature_names]
-        elif (names and self.feature_names) or new.shape[1] != self.shape[1]:
+            return new if names == self.feature_names else pd.DataFrame(new)[self.feature_names]
+        if (names and self.feature_names) or new.shape[1] != self.shape[1]:
             raise ValueError(
-                f"The new nodes have the columns {names or new.shape[1]}, but the graph has "
+                f"{whose} have the columns {names or new.shape[1]}, but the others have "
                 f"{self.feature_names or self.shape[1]}. Give them the same columns."
             )
-        return stack_rows(self.features, new)
+        return new
 
     def _adjacency_with(
         self, edges: Any, ids: pd.Index, layout: TableLayout | None

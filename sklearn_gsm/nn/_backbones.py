@@ -101,9 +101,9 @@ class ResidualBackbone(Backbone):
         hidden = hidden.to_dense()
         for layer, mixer, hop in zip(self.later, self.mixers, inputs.later, strict=True):
             update = self.activate(layer(functional.layer_norm(hidden, [self.width]), hop))
-            hidden = torch.addmm(first_rows(hidden, hop.n_outputs), update, mixer.weight.T).add_(
-                mixer.bias
-            )
+            assert isinstance(mixer, nn.Linear)
+            own = first_rows(hidden, hop.n_outputs)
+            hidden = torch.addmm(own, update, mixer.weight.T).add_(mixer.bias)
         return functional.layer_norm(hidden, [self.width])
 
 

@@ -1,5 +1,6 @@
 """The edges that one layer sees, cut down to the nodes that matter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
@@ -64,6 +65,11 @@ class InputHop(Hop):
         self.features = rows_operand(features, field.nodes, like)
         size = self.n_outputs * features.shape[1] * len(self.operators)
         self.gathers_ahead = not sparse.issparse(features) and size <= MAX_GATHERED
+
+    def read_from(self, features: Callable[[np.ndarray], Operand]) -> None:
+        """Take the features of the nodes from this function instead, anew in every pass."""
+        self.features, self.gathers_ahead = features(self.nodes), False
+        self.own_features = features(self.nodes[: self.n_outputs])
 
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
         if not self.gathers_ahead:

@@ -42,7 +42,8 @@ class AttentionLayer(nn.Module):
 
     def forward(self, x: Operand, hop: Hop, then: Tensor | None = None) -> Tensor:
         (sources, targets), weights, offsets = hop.edges
-        weight, bias = self.weight, self.bias
+        weight: Tensor = self.weight
+        bias: Tensor = self.bias
         if then is not None:
             weight, bias = weight @ then, bias @ then
         to_scores = self.weight @ self.attention.T

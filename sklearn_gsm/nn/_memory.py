@@ -43,6 +43,8 @@ class GraphMemory(nn.Module):
         The stored ego-graphs.
     gate : Tensor of shape (n_nodes, 1 + len(paths))
         The weights of the last call: the local path, then summary, then neighbours.
+    similarity : Tensor of shape (n_nodes, n_cells)
+        The last call's scores of the cells, before the softmax of equation 5.
 
     Examples
     --------
@@ -132,7 +134,7 @@ class GraphMemory(nn.Module):
         n_gates = len(reads)
         gate_terms, outputs = torch.stack(reads).split([n_gates, len(reads[0]) - n_gates], 1)
         gate = (gate_terms.sum(0) + self.gate_bias[:, None]).softmax(0)
-        self.gate = gate.detach().T
+        self.gate, self.similarity = gate.detach().T, similarity.detach().T
         return (gate[:, None] * outputs).sum(0).T
 
     def _folded_weights(self, then: Tensor | None) -> "_Folded":

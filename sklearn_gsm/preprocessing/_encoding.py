@@ -73,6 +73,15 @@ class Encoding:
         parts = [self._encode(part) for part in _in_blocks(table)]
         return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
+    def origins(self) -> np.ndarray:
+        """For each encoded column, the user's column that it comes from."""
+        numeric, categorical = np.flatnonzero(~self.categorical), np.flatnonzero(self.categorical)
+        sizes = []
+        if self.one_hot is not None:
+            pairs = zip(self.one_hot.categories_, self.one_hot.infrequent_categories_, strict=True)
+            sizes = [len(every) - (0 if rare is None else len(rare) - 1) for every, rare in pairs]
+        return np.concatenate([numeric, numeric[self.flagged], categorical.repeat(sizes)])
+
     def _encode(self, table: Table) -> Matrix:
         table = _with_column_types(table, force_frame=bool((self.categorical | self.dates).any()))
         table = _dates_as_seconds(table, self.dates)
@@ -98,6 +107,16 @@ class Encoding:
             blocks = [as_csr(part, np.float64) for part in parts]
             return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
         return to_dense(parts[0]) if len(parts) == 1 else np.hstack([*map(to_dense, parts)])
+
+
+def as_numbers(table: Table) -> Matrix:
+    """For a table that may hold only numbers and gaps."""
+    table = _with_column_types(table)
+    if (dates := _find_dates(table)).any():
+        raise ValueError(
+            f"Column {_name(table, dates.argmax())} holds dates. Make it the index, or drop it."
+        )
+    return _numbers(table, np.zeros(table.shape[1], dtype=bool))
 
 
 def _with_column_types(table: Table, force_frame: bool = False) -> Table:

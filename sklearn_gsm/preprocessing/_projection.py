@@ -13,7 +13,7 @@ from torch import Tensor
 from sklearn_gsm.graph._arrays import Matrix
 from sklearn_gsm.graph._blocks import Features, map_rows
 from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.nn._sparse import to_operand, to_tensor
+from sklearn_gsm.nn._sparse import Operand, to_operand, to_tensor
 
 RANK = 128
 _SAMPLE_SIZE, _SAMPLE_ENTRIES = 10_000, 2**23
@@ -63,21 +63,27 @@ class Projection:
         scaled = [(matrix * factor).astype(np.float32) for matrix in matrices]
         return cls(scaled, (mapped.mean(axis=0) * factor).astype(np.float32))
 
+    def project(self, blocks: Sequence[Operand], like: Tensor) -> Tensor:
+        mapped = -to_tensor(self.offset, like)
+        for block, matrix in zip(blocks, self.matrices, strict=False):
+            mapped = (block @ to_tensor(matrix, like)).add_(mapped)
+        # Unlike a division by the length, this keeps every difference between rows. Explanations
+        # take the factor as given: it would otherwise cancel what the columns contribute.
+        lengths = torch.linalg.vector_norm(mapped.detach(), dim=1, keepdim=True)
+        return mapped.mul_(_LENGTH * (1 + lengths.square()).rsqrt())
+
     def transform(
         self, blocks: Sequence[Features], like: Tensor, rows: np.ndarray | None = None
     ) -> np.ndarray:
-        matrices = [to_tensor(matrix, like) for matrix in self.matrices]
+        """``project`` for large tables. Blocks beyond the fitted ones are ignored."""
 
-        def project(some: np.ndarray) -> np.ndarray:
-            mapped = -to_tensor(self.offset, like)
-            for block, matrix in zip(blocks, matrices, strict=True):
-                mapped = (to_operand(block[some], like) @ matrix).add_(mapped)
-            # Unlike a division by the length, this keeps every difference between rows.
-            lengths = torch.linalg.vector_norm(mapped, dim=1, keepdim=True)
-            return mapped.mul_(_LENGTH * (1 + lengths.square()).rsqrt()).cpu().numpy()
+        def project_some(some: np.ndarray) -> np.ndarray:
+            operands = [to_operand(block[some], like) for block in blocks[: len(self.matrices)]]
+            return self.project(operands, like).cpu().numpy()
 
         width = RANK if sparse.issparse(blocks[0]) else blocks[0].shape[1]
-        return map_rows(project, np.arange(blocks[0].shape[0]) if rows is None else rows, width)
+        rows = np.arange(blocks[0].shape[0]) if rows is None else rows
+        return map_rows(project_some, rows, width)
 
 
 def sample_rows(n_rows: int, width: int = RANK) -> np.ndarray:

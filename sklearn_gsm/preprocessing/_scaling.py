@@ -109,6 +109,11 @@ class Scaling:
         scaling.gain = float(ROW_LENGTH / length) if length > 0 else 1.0
         return scaling
 
+    @classmethod
+    def likeliest(cls, encoded: Features, automatic: bool) -> "Scaling":
+        """Where no labels can choose."""
+        return cls.fit(plausible_scalings(encoded)[0] if automatic else "none", encoded)
+
     def transform(self, encoded: Features) -> Matrix:
         """The features as float32."""
         scaled = map_rows(lambda rows: (self._unit(rows) * self.gain).astype(np.float32), encoded)

@@ -11,10 +11,21 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from sklearn_gsm.graph import pagerank
+from sklearn_gsm.graph._adjacency import undirected
 from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.graph._normalize import mean_operator
 
 _N_POSITIONS = 16
+ROLES = (
+    "out-degree",
+    "in-degree",
+    "weighted degree",
+    "PageRank",
+    "neighbours' mean degree",
+    "spread of neighbours' degrees",
+    "largest neighbour's degree",
+    "mean degree two hops away",
+)
 
 
 @dataclass
@@ -33,7 +44,7 @@ class Structure:
     @classmethod
     @cached
     def fit(cls, adjacency: sparse.csr_array, ids: pd.Index) -> Self:
-        edges = _undirected(adjacency)
+        edges = undirected(adjacency)
         degrees = edges.sum(axis=1)
         # Padded degrees keep small components from taking up the leading coordinates.
         damping = sparse.diags_array((degrees + degrees.mean() + 1) ** -0.5)
@@ -42,7 +53,7 @@ class Structure:
         return cls(ids.to_numpy(), edges.astype(bool), positions)
 
     def transform(self, adjacency: sparse.csr_array, ids: pd.Index) -> np.ndarray:
-        edges = _undirected(adjacency)
+        edges = undirected(adjacency)
         positions = self._positions(edges, mean_operator(edges), ids)
         return np.column_stack([describe_roles(adjacency), positions]).astype(np.float32)
 
@@ -72,7 +83,7 @@ class Structure:
 
 @cached
 def describe_roles(adjacency: sparse.csr_array) -> np.ndarray:
-    edges, n_nodes = _undirected(adjacency), adjacency.shape[0]
+    edges, n_nodes = undirected(adjacency), adjacency.shape[0]
     mean = mean_operator(edges)
     degree = np.log1p(edges.sum(axis=1))
     around = mean @ degree
@@ -87,7 +98,3 @@ def describe_roles(adjacency: sparse.csr_array) -> np.ndarray:
         mean @ around,
     ]
     return np.column_stack(roles).astype(np.float32)
-
-
-def _undirected(adjacency: sparse.csr_array) -> sparse.csr_array:
-    return ((adjacency + adjacency.T) > 0).astype(np.float64)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_gsm.nn._hops import NetworkInput
 from sklearn_gsm.nn._sparse import to_tensor
 from sklearn_gsm.training._labels import Labels
 from sklearn_gsm.training._prepared import PreparedGraph
@@ -22,13 +22,13 @@ _AUTOMATIC_SIZE, _AUTOMATIC_STEPS = 512, 4
 
 @dataclass
 class Batch:
-    """A receptive field, and the weight of each class's log probability in each row's loss."""
+    """What the network reads, and what the loss compares its output with."""
 
-    inputs: NetworkInput
+    inputs: Any
     targets: Tensor
 
     def __len__(self) -> int:
-        return self.inputs.n_rows
+        return len(self.targets)
 
 
 Step = tuple[Batch, Tensor]  # skorch's callbacks expect the classes beside the input
@@ -46,10 +46,10 @@ class Batcher:
     def training(self, labels: Labels, batch_size: int | None) -> Iterable[Step]:
         if batch_size is not None:
             n_steps = -(-len(labels) // batch_size)
-            return _Epochs(self._endless(labels, n_steps), n_steps)
+            return Epochs(self._endless(labels, n_steps), n_steps)
         if len(labels) > _MAX_LABELS_AT_ONCE or self.graph.is_heavy(self.recipe, labels.rows):
             n_steps = -(-len(labels) // (_AUTOMATIC_SIZE * self.team.size))
-            return _Epochs(self._endless(labels, n_steps), min(n_steps, _AUTOMATIC_STEPS))
+            return Epochs(self._endless(labels, n_steps), min(n_steps, _AUTOMATIC_STEPS))
         return [self._own_step(labels, labels.shares, None)]
 
     def validation(self, labels: Labels) -> list[Step]:
@@ -82,7 +82,7 @@ class Batcher:
 
 
 @dataclass
-class _Epochs:
+class Epochs:
     """Each pass takes the next ``n_steps``; a step's field is cut out when it is due."""
 
     steps: Iterator[Step]

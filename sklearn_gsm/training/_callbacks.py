@@ -9,6 +9,7 @@ from skorch.callbacks import Callback
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from sklearn_gsm.nn import GraphMemory
 from sklearn_gsm.training._labels import Labels
 from sklearn_gsm.training._net import StopTraining
 from sklearn_gsm.training._scoring import Judge
@@ -22,14 +23,22 @@ class KeepBest(Callback):
     An epoch within half a label's worth of the best is a tie, which the later epoch wins: a
     handful of labels should not end training at a lucky start. Given a ``rival`` score, it also
     gives up on a network that is behind it and not catching up. Unless the score ``decides``, it
-    is only recorded.
+    is only recorded. It is the Brier score on ``labels`` or, without them, the loss.
     """
 
     def __init__(
-        self, labels: Labels, decides: bool, like: Tensor, patience: int | None, rival: float | None
+        self,
+        labels: Labels | None,
+        decides: bool,
+        like: Tensor,
+        patience: int | None,
+        rival: float | None = None,
     ) -> None:
-        self.judge = Judge(labels, like)
-        self.tolerance = 0.5 / labels.effective_size if decides else np.inf
+        self.judge = None if labels is None else Judge(labels, like)
+        self.key = "valid_loss" if labels is None else "valid_brier"
+        self.decides = decides
+        half_a_label = 0.0 if labels is None else 0.5 / labels.effective_size
+        self.tolerance = half_a_label if decides else np.inf
         self.patience = patience if decides else None
         self.rival = rival
         self.best = like.new_full((), np.inf)
@@ -41,21 +50,23 @@ class KeepBest(Callback):
     ) -> None:
         if training:
             return
-        loss, row = self.judge.loss(step["y_pred"]), net.history[-1]
-        self.best = self.best.minimum(loss)
-        net.ledger_.write(row, "valid_brier", loss)
+        loss = step["loss"] if self.judge is None else self.judge.loss(step["y_pred"])
+        self.best, row = self.best.minimum(loss), net.history[-1]
+        row["held_out"] = self.decides
+        net.ledger_.write(row, self.key, loss)
         net.ledger_.write(row, "kept", loss <= self.best + self.tolerance)
         if row["epoch"] == 1:  # Not earlier: a lazy layer has no tensors until it has run.
             self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
+            self.memories = [m for m in net.module_.modules() if isinstance(m, GraphMemory)]
             self.copies = [torch.empty_like(tensor) for tensor in self.tensors]
         _copy(self.tensors, self.copies, row["kept"])
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
         for row in net.just_read_:
-            self.bests.append(min([row["valid_brier"], *self.bests[-1:]]))
-            row["valid_brier_best"] = row["valid_brier"] == self.bests[-1]
+            self.bests.append(min([row[self.key], *self.bests[-1:]]))
+            row[f"{self.key}_best"] = row[self.key] == self.bests[-1]
             if row["kept"]:
-                self.cells = None if net.module_.memory is None else net.module_.memory.cells
+                self.cells = [memory.cells for memory in self.memories]
         if net.just_read_ and self.patience is not None and net.team.agree(self._is_done()):
             raise StopTraining
 
@@ -74,8 +85,8 @@ class KeepBest(Callback):
     def on_train_end(self, net: Any, **arguments: Any) -> None:
         _copy(self.copies, self.tensors, True)
         self.gave_up = net.team.agree(self.gave_up)
-        if net.module_.memory is not None:
-            net.module_.memory.write(self.cells)
+        for memory, cells in zip(self.memories, self.cells, strict=True):
+            memory.write(cells)
 
 
 @torch.no_grad()

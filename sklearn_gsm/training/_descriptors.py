@@ -1,6 +1,8 @@
 """Node vectors that need no training: reduced features, diffused over the edges, and mixed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -8,9 +10,9 @@ from torch import Tensor
 
 from sklearn_gsm.graph._blocks import Features
 from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.graph._fields import receptive_field
+from sklearn_gsm.graph._fields import Field, receptive_field
 from sklearn_gsm.nn._diffusion import personalized_pagerank
-from sklearn_gsm.nn._sparse import SparseOperator, to_tensor
+from sklearn_gsm.nn._sparse import Operand, SparseOperator, to_tensor
 from sklearn_gsm.preprocessing._projection import Projection
 from sklearn_gsm.training._prepared import PreparedGraph
 
@@ -48,13 +50,24 @@ class Description:
         """Put the vectors of ``rows``, in rising order, into the graph's inputs."""
         blocks = blocks or self.blocks(graph, self.descriptors["diffused"].direction, rows)
         for key, descriptor in self.descriptors.items():
-            projection = descriptor.projection
-            vectors = projection.transform(blocks[: len(projection.matrices)], graph.like)
+            vectors = descriptor.projection.transform(blocks, graph.like)
             if len(rows) < graph.n_nodes:
                 # Untouched zeros take no memory.
                 some, vectors = vectors, np.zeros((graph.n_nodes, vectors.shape[1]), vectors.dtype)
                 vectors[rows] = some
             graph.inputs[key] = vectors
+
+    def trace(
+        self, graph: PreparedGraph, rows: np.ndarray, features: Callable[[np.ndarray], Operand]
+    ) -> dict[str, Tensor]:
+        """The vectors of ``rows``, differentiable in what ``features(nodes)`` gives."""
+        direction = self.descriptors["diffused"].direction
+        step = None if direction is None else graph.step(direction)
+        field = receptive_field([step], rows, self.n_steps, graph.n_nodes)
+        blocks = _spread(self.reduction.project([features(field.nodes)], graph.like), field)
+        return {
+            key: d.projection.project(blocks, graph.like) for key, d in self.descriptors.items()
+        }
 
 
 @cached
@@ -67,15 +80,17 @@ def diffuse(
     like: Tensor,
 ) -> list[np.ndarray]:
     field = receptive_field([step], rows, n_steps, features.shape[0])
-    own = reduction.transform([features], like, field.nodes)
+    own = to_tensor(reduction.transform([features], like, field.nodes), like)
+    return [block.cpu().numpy() for block in _spread(own, field)]
+
+
+def _spread(own: Tensor, field: Field) -> list[Tensor]:
     (edges,) = field.terms
     if edges is None:
         return [own]
     # Far hops soon span the same nodes, and then share one operator.
-    spans = [tuple(field.sizes[hop : hop + 2]) for hop in range(n_steps)]
+    spans = list(pairwise(field.sizes))
     hops = {span: hop for hop, span in enumerate(spans)}
-    operators = {span: SparseOperator(field.block(edges, hop), like) for span, hop in hops.items()}
-    values = to_tensor(own, like)
-    far = personalized_pagerank([operators[span] for span in reversed(spans)], values, TELEPORT)
-    near = operators[spans[0]] @ values[: field.sizes[1]]
-    return [own[: len(rows)], near.cpu().numpy(), far.cpu().numpy()]
+    operators = {span: SparseOperator(field.block(edges, hop), own) for span, hop in hops.items()}
+    far = personalized_pagerank([operators[span] for span in reversed(spans)], own, TELEPORT)
+    return [own[: field.sizes[0]], operators[spans[0]] @ own[: field.sizes[1]], far]

@@ -21,6 +21,13 @@ class StopTraining(Exception):
     """Ends training in good order. skorch uses KeyboardInterrupt, which would hide a Ctrl-C."""
 
 
+class WeightedCrossEntropy(torch.nn.Module):
+    """The targets weigh each class's log probability in each row."""
+
+    def forward(self, scores: Tensor, targets: Tensor) -> Tensor:
+        return -(scores.T.log_softmax(0) * targets.T).sum()
+
+
 class GraphNet(NeuralNetClassifier):
     """Fits on a pair: the training batches and the validation batches.
 
@@ -34,6 +41,10 @@ class GraphNet(NeuralNetClassifier):
 
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
         return [("epoch_timer", EpochTimer())]
+
+    def initialize_criterion(self) -> "GraphNet":
+        self.criterion_ = self.criterion
+        return self
 
     def initialize_optimizer(self, triggered_directly: Any = None) -> "GraphNet":
         parameters = list(self.module_.parameters())
@@ -65,7 +76,7 @@ class GraphNet(NeuralNetClassifier):
     def get_loss(
         self, y_pred: Tensor, y_true: Any, X: Any = None, training: bool = False
     ) -> Tensor:
-        return -(y_pred.T.log_softmax(0) * X.targets.T).sum()
+        return self.criterion_(y_pred, X.targets)
 
     def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
         step = super().train_step_single(batch, **fit_params)

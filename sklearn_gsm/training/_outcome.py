@@ -1,17 +1,18 @@
 """What a search found, and its description for users."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import Bunch
 from skorch.history import History
 
 from sklearn_gsm.memory import Cells
+from sklearn_gsm.nn import GraphMemory
 from sklearn_gsm.training._labels import Panel
 from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._race import Candidate
 from sklearn_gsm.training._scoring import accuracy_of, loss_of
+from sklearn_gsm.training._votes import Ballot, by_cell
 
 
 def tabulate(
@@ -47,6 +48,31 @@ def tabulate(
 
 
 @dataclass
+class Usage:
+    """How many nodes read each cell most, and the mean gate of the paper's paths."""
+
+    cells: Cells
+    n_nodes: np.ndarray
+    gate: dict[str, float] | None
+
+    @classmethod
+    def of(
+        cls, cells: Cells, ballot: Ballot | None, memory: GraphMemory | None, n_nodes: int
+    ) -> Self:
+        """``memory`` has just been read by all nodes."""
+        gate = None
+        if memory is not None:
+            gate = dict(zip(["local", *memory.paths], memory.gate.mean(0).tolist(), strict=True))
+        if ballot is not None:
+            favourites = by_cell(ballot.matches).argmax(axis=1)
+        else:
+            assert memory is not None
+            favourites = memory.similarity.argmax(1).cpu().numpy()
+        shares = np.bincount(favourites, minlength=len(cells.centers)) / len(favourites)
+        return cls(cells, np.rint(shares * n_nodes).astype(int), gate)
+
+
+@dataclass
 class Outcome:
     """The model, every node's probabilities, and the record of how they came about."""
 
@@ -54,8 +80,7 @@ class Outcome:
     probabilities: np.ndarray
     history: History
     table: list[dict[str, Any]]
-    cells: Cells | None
-    gate: np.ndarray | None
+    usage: Usage | None
 
     def choices(self) -> dict[str, Any]:
         """A gain is NaN where one of its two sides was not trained."""
@@ -70,15 +95,3 @@ class Outcome:
             "edge_gain": max(gains, default=np.nan),
             "memory_gain": accuracy.get("blend with votes", np.nan) - accuracy["blend"],
         }
-
-    def memory(self, ids: np.ndarray) -> Bunch | None:
-        if self.cells is None:
-            return None
-        votes, paths = self.model.votes, ["local", *self.model.members[0].recipe.paths]
-        return Bunch(
-            medoids=ids[self.cells.centers],
-            members=np.split(ids[self.cells.nodes], self.cells.offsets[1:-1]),
-            votes=None if votes is None else votes.by_cell(),
-            vote_share=0.0 if votes is None else votes.share,
-            gate=None if self.gate is None else dict(zip(paths, self.gate.tolist(), strict=True)),
-        )

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 
 from sklearn_gsm.memory import Cells
 from sklearn_gsm.training._labels import Fold, Panel
-from sklearn_gsm.training._model import probabilities_of
 from sklearn_gsm.training._recipes import Recipe
 from sklearn_gsm.training._scoring import best_share, fit_temperature, loss_of, mix, temper
 from sklearn_gsm.training._trainer import Run, Trainer
@@ -27,8 +27,9 @@ class Candidate:
 
     def train(self, fold: Fold, panel: Panel, trainer: Trainer, rival: float | None = None) -> None:
         self.runs.append(run := trainer.train(self.recipe, fold, rival))
-        (predicted,) = probabilities_of([run.network], self.recipe, trainer.graph, panel.rows)
-        self.probabilities.append(trainer.team.agree(predicted))
+        with torch.no_grad():
+            scores = run.network(trainer.graph.network_input(self.recipe, panel.rows))
+        self.probabilities.append(trainer.team.agree(scores.softmax(1).cpu().numpy()))
 
     def calibrated(self) -> np.ndarray:
         return temper(np.stack(self.probabilities), self.temperature)

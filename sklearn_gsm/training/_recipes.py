@@ -8,6 +8,7 @@ import numpy as np
 from sklearn_gsm.nn._memory import PAPER_PATHS
 
 _MANY_LABELS = 200
+SHORT_WAY, LONG_WAY = 2, 16  # steps of personalised PageRank
 N_GUESSED = 6000  # unlabelled nodes that a self-trained candidate learns from
 MAX_HIDDEN_VALUES = 2**25  # in one training step; past it, neighbourhoods are sampled
 BACKBONES = ("gcn", "sage", "gat", "ppr", "directed", "residual")
@@ -50,10 +51,20 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Everything that defines one network and its training."""
+class Schedule:
+    """How a network trains."""
 
     name: str
+    learning_rate: float
+    weight_decay: float
+    max_epochs: int
+    patience: int | None
+
+
+@dataclass(frozen=True)
+class Recipe(Schedule):
+    """Everything that defines one network and its training."""
+
     backbone: Any
     inputs: str  # "features", or the key of a descriptor
     direction: str  # "out", "in" or "both"
@@ -63,10 +74,6 @@ class Recipe:
     hidden_size: int
     n_layers: int
     dropout: float
-    learning_rate: float
-    weight_decay: float
-    max_epochs: int
-    patience: int | None
 
     @property
     def uses_edges(self) -> bool:

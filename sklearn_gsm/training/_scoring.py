@@ -4,10 +4,12 @@ Accuracy is too coarse for a few dozen labels and rewards guessing the majority 
 loss rises as soon as a network grows overconfident, long before its decisions stop improving.
 """
 
+from typing import TypeVar
+
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from torch import Tensor
 
 from sklearn_gsm.nn._sparse import to_tensor
@@ -16,6 +18,8 @@ from sklearn_gsm.training._labels import Labels
 _SHARPNESS = 2.0 ** np.linspace(-3, 2, 11)
 _SHARES = np.array([0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
 _N_RESAMPLES = 200
+
+Array = TypeVar("Array", np.ndarray, Tensor)
 
 
 class Judge:
@@ -77,7 +81,7 @@ def best_share(
     return float(_SHARES[(resamples @ groups).argmin(axis=1)].mean())
 
 
-def mix(base: np.ndarray, addition: np.ndarray, share: float) -> np.ndarray:
+def mix(base: Array, addition: Array, share: float) -> Array:
     return base + float(share) * (addition - base)
 
 
@@ -98,8 +102,9 @@ def fit_temperature(probabilities: np.ndarray, labels: Labels) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-2, 3), options={"xatol": 1e-3}).x))
 
 
-def temper(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    return softmax(_log(probabilities) / temperature, axis=-1)
+def temper(probabilities: Array, temperature: float) -> Array:
+    tempered = (torch.as_tensor(probabilities).clamp_min(1e-30).log() / temperature).softmax(-1)
+    return tempered if isinstance(probabilities, Tensor) else tempered.numpy()
 
 
 def _log(probabilities: np.ndarray) -> np.ndarray:

@@ -7,17 +7,17 @@ import numpy as np
 from sklearn_gsm.memory import Cells
 from sklearn_gsm.preprocessing._projection import RANK
 from sklearn_gsm.training._labels import MAX_HELD_OUT, Fold, Labels, Panel, make_folds
+from sklearn_gsm.training._loop import kept_epoch
 from sklearn_gsm.training._model import Member, Model, Weights
-from sklearn_gsm.training._outcome import Outcome, tabulate
+from sklearn_gsm.training._outcome import Outcome, Usage, tabulate
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._probe import Probe, choose_description
 from sklearn_gsm.training._race import Candidate, race
-from sklearn_gsm.training._recipes import Settings, Situation, plan
+from sklearn_gsm.training._recipes import LONG_WAY, SHORT_WAY, Settings, Situation, plan
 from sklearn_gsm.training._scoring import best_share, fit_temperature, mix
 from sklearn_gsm.training._trainer import Trainer
 from sklearn_gsm.training._votes import MAX_VOTERS, Ballot, Votes
 
-_SHORT_WAY, _LONG_WAY = 2, 16  # steps of personalised PageRank
 _MAX_VOTE_SHARE = 0.9
 _INSISTED_VOTE_SHARE = 0.05
 
@@ -36,7 +36,7 @@ def search(
     direction, n_labels = "out", round(labels.effective_size)
     if settings.votes or settings.backbone in ("auto", "ppr", "directed"):
         # Votes should not widen the receptive field of a backbone that looks only a few hops far.
-        n_steps = _LONG_WAY if settings.backbone in ("auto", "ppr") else _SHORT_WAY
+        n_steps = LONG_WAY if settings.backbone in ("auto", "ppr") else SHORT_WAY
         model.description, direction = choose_description(graph, probe, n_labels, n_steps)
         trainer.direction = model.description.descriptors["diffused"].direction
 
@@ -85,10 +85,10 @@ def search(
         for c in members
     ]
     model = trainer.team.agree(model)
-    memory = leader.runs[0].network.memory
-    gate = None if memory is None else memory.gate.mean(0).cpu().numpy()
-    probabilities = model.predict(graph, np.arange(graph.n_nodes))
-    return Outcome(model, probabilities, leader.runs[0].history, table, cells, gate)
+    networks = [[run.network for run in member.runs] for member in members]
+    probabilities = model.predict(graph, np.arange(graph.n_nodes), networks)
+    usage = None if cells is None else Usage.of(cells, ballot, networks[0][0].memory, graph.n_nodes)
+    return Outcome(model, probabilities, leader.runs[0].history, table, usage)
 
 
 def _choose_folds(
@@ -108,7 +108,7 @@ def _refit(candidate: Candidate, fold: Fold, panel: Panel, trainer: Trainer) -> 
     """Train again, for as long as was best with some labels held out."""
     recipe = candidate.recipe
     if recipe.patience is not None:
-        recipe = replace(recipe, max_epochs=candidate.runs[0].kept_epoch)
+        recipe = replace(recipe, max_epochs=kept_epoch(candidate.runs[0].history))
     refitted = replace(candidate, recipe=recipe, runs=[], probabilities=[])
     refitted.train(fold, panel, trainer)
     return refitted

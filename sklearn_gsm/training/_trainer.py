@@ -6,19 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from skorch.history import History
-from tqdm.auto import tqdm
 
 from sklearn_gsm.graph._arrays import Matrix
 from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
 from sklearn_gsm.nn._network import GSMNetwork
 from sklearn_gsm.training._batches import Batcher
-from sklearn_gsm.training._callbacks import KeepBest, Periodically, Progress
+from sklearn_gsm.training._callbacks import KeepBest, Periodically
 from sklearn_gsm.training._labels import MAX_HELD_OUT, Fold
-from sklearn_gsm.training._ledger import epochs_between_reads
+from sklearn_gsm.training._loop import Loop
 from sklearn_gsm.training._model import build_network
-from sklearn_gsm.training._net import GraphNet
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe, Settings
 from sklearn_gsm.training._self_training import SelfTraining
@@ -33,7 +30,6 @@ PAPER_N_MEMORIES = 10
 class Run:
     network: GSMNetwork
     history: History
-    kept_epoch: int
     gave_up: bool
 
 
@@ -72,26 +68,15 @@ class Trainer:
         validation = batcher.validation(judged)
 
         with ExitStack() as stack:
-            bar = tqdm(desc=recipe.name, total=recipe.max_epochs, disable=not settings.verbose)
-            stack.enter_context(bar)
             if network.memory is not None and not settings.callbacks:
                 stack.enter_context(network.memory.looking_ahead())
             if isinstance(batches, list):
                 stack.enter_context(threads_for(batches[0][0].inputs, recipe.hidden_size))
-            net = GraphNet(
-                network,
-                team,
-                epochs_between_reads(graph.like, is_watched=bool(settings.callbacks)),
-                criterion=torch.nn.CrossEntropyLoss,
-                classes=np.arange(fold.train.n_classes),
-                lr=recipe.learning_rate,
-                optimizer__weight_decay=recipe.weight_decay,
-                max_epochs=recipe.max_epochs,
-                callbacks=callbacks + [Progress(bar)] * settings.verbose + settings.callbacks,
-                device=graph.like.device,
-            ).fit((batches, validation), None)
-        kept_epoch = max(row["epoch"] for row in net.history if row["kept"])
-        return Run(network.eval(), net.history, kept_epoch, keeper.gave_up)
+            loop = Loop(graph.like, settings.verbose, team, settings.callbacks)
+            history = loop.run(
+                network, recipe, batches, validation, callbacks, fold.train.n_classes
+            )
+        return Run(network, history, keeper.gave_up)
 
     def cut_cells(self, inputs: str, n_memories: int | None = None, encode: Any = None) -> Cells:
         """The ego-graphs of the medoids of ``inputs``, or of what ``encode(rows)`` returns."""

@@ -1,7 +1,7 @@
 """The memory path that is written as well as read: ``S (S^T P / column sums of S)``."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 from torch.nn import functional
 
-from sklearn_gsm.graph._blocks import map_rows
 from sklearn_gsm.nn import cosine_neighbors
 from sklearn_gsm.nn._sparse import to_tensor
 from sklearn_gsm.training._labels import Fold
@@ -18,7 +17,7 @@ from sklearn_gsm.training._prepared import PreparedGraph
 MAX_VOTERS = 50_000
 _SHARPNESS = 10.0
 # Nodes match cells in two ways, by their own features and by their surroundings; each counts half.
-_VIEWS = ("own", "diffused")
+VIEWS = ("own", "diffused")
 
 
 @dataclass
@@ -29,16 +28,8 @@ class Votes:
     tallies: np.ndarray
     share: float
 
-    def read(self, inputs: dict[str, Any], rows: np.ndarray, like: Tensor) -> np.ndarray:
-        tallies = to_tensor(self.tallies, like)
-
-        def read_some(some: np.ndarray) -> np.ndarray:
-            return (match_cells(inputs, some, self.keys, like) @ tallies).cpu().numpy()
-
-        return map_rows(read_some, rows, len(self.tallies))
-
-    def by_cell(self) -> np.ndarray:
-        return np.mean(np.split(self.tallies, len(_VIEWS)), axis=0)
+    def read(self, views: Sequence[Tensor]) -> Tensor:
+        return match_cells(views, self.keys) @ to_tensor(self.tallies, views[0])
 
 
 class Ballot:
@@ -48,11 +39,11 @@ class Ballot:
         self, graph: PreparedGraph, voters: np.ndarray, centers: np.ndarray, k: int
     ) -> None:
         self.voters, self.keys = voters, []
-        for view in _VIEWS:
+        for view in VIEWS:
             vectors = graph.inputs[view]
             similar = cosine_neighbors(vectors, k, centers, exact=True, like=graph.like)
             self.keys.append(normalize(vectors[centers] + vectors[similar].sum(axis=1)))
-        self.matches = match_cells(graph.inputs, voters, self.keys, graph.like).cpu().numpy()
+        self.matches = match_cells(views_of(graph, voters), self.keys).cpu().numpy()
 
     def tally(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:
         """Each cell's mean vote, for each fold apart, so that no held-out label votes.
@@ -69,12 +60,17 @@ class Ballot:
         return self.matches @ self.tally(probabilities, folds)
 
 
-def match_cells(
-    inputs: dict[str, Any], rows: np.ndarray, keys: list[np.ndarray], like: Tensor
-) -> Tensor:
+def views_of(graph: PreparedGraph, rows: np.ndarray) -> list[Tensor]:
+    return [functional.normalize(to_tensor(graph.inputs[view][rows], graph.like)) for view in VIEWS]
+
+
+def match_cells(views: Sequence[Tensor], keys: list[np.ndarray]) -> Tensor:
     """S: how each node divides itself among the cells, one view after the other."""
-    parts = []
-    for view, key in zip(_VIEWS, keys, strict=True):
-        vectors = functional.normalize(to_tensor(inputs[view][rows], like))
-        parts.append((vectors @ to_tensor(_SHARPNESS * key.T, like)).softmax(1))
-    return torch.cat(parts, 1).div_(len(_VIEWS))
+    pairs = zip(views, keys, strict=True)
+    parts = [(view @ to_tensor(_SHARPNESS * key.T, view)).softmax(1) for view, key in pairs]
+    return torch.cat(parts, 1).div_(len(VIEWS))
+
+
+def by_cell(values: np.ndarray) -> np.ndarray:
+    """The sum over the views, which follow each other along the last axis."""
+    return np.sum(np.split(values, len(VIEWS), axis=-1), axis=0)

@@ -115,7 +115,7 @@ def test_late_reads_give_the_same_model_and_read_nothing_between(fit, data, monk
         return fit(clf, validation_mask=~data.label_mask)
 
     expected, reads, epoch, begin = run(), set(), [0], History.new_epoch
-    monkeypatch.setattr("sklearn_gsm.training._trainer.epochs_between_reads", lambda *_, **__: 10)
+    monkeypatch.setattr("sklearn_gsm.training._loop.epochs_between_reads", lambda *_, **__: 10)
     monkeypatch.setattr(History, "new_epoch", lambda self: begin(self) or epoch.append(len(self)))
     for name in ("item", "tolist", "numpy", "__bool__", "__float__", "__int__"):
         original = getattr(torch.Tensor, name)

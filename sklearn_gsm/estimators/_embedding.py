@@ -1,0 +1,119 @@
+"""Node vectors without labels."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_gsm.estimators._base import GraphEstimator, finite
+from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, find_device, isolated
+from sklearn_gsm.estimators._reader import Reader, as_graph
+from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._limits import check_memory
+from sklearn_gsm.preprocessing._scaling import ROW_LENGTH
+from sklearn_gsm.training._autoencoder import Encoder
+from sklearn_gsm.training._loop import Loop
+from sklearn_gsm.training._recipes import Schedule
+
+
+class Autoencoding(GraphEstimator):
+    """The parameters and the training that embeddings and link prediction share."""
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        learning_rate: float = 0.01,
+        max_epochs: int = 10,
+        preprocessing: str | None = "auto",
+        device: Any = "auto",
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.learning_rate = learning_rate
+        self.max_epochs = max_epochs
+        self.preprocessing = preprocessing
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _train(
+        self, graph: Graph, loop: Loop, rng: np.random.Generator
+    ) -> tuple[Reader, Encoder, Any]:
+        what = f"{self.n_components:,} components for {graph.n_nodes:,} nodes"
+        check_memory(4 * graph.n_nodes * self.n_components, what, "Lower n_components.")
+        automatic = self.preprocessing is not None
+        reader, prepared = Reader.fit(graph, None, automatic, DEFAULT_N_NEIGHBORS, loop.like)
+        schedule = Schedule("autoencoder", self.learning_rate, 0.0, self.max_epochs, None)
+        return reader, *Encoder.fit(prepared, self.n_components, schedule, loop, rng)
+
+
+class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoencoding):
+    """Turn nodes into plain vectors with a graph autoencoder, for any later pipeline step.
+
+    It learns from all nodes and edges, also in a view, and reads no labels. The direction of edges
+    is ignored. Vectors have length 4, which suits the defaults of linear models.
+
+    Parameters
+    ----------
+    n_components : int, default=64
+        The width of the vectors.
+    learning_rate : float, default=0.01
+        Adam's.
+    max_epochs : int, default=10
+        An epoch is 5 steps, each on 512 sampled edges against 256 sampled nodes.
+    preprocessing, device, random_state, verbose
+        As in ``GSMGNNClassifier``.
+
+    Attributes
+    ----------
+    history_ : skorch History
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Only if the columns have names.
+
+    Examples
+    --------
+    >>> from sklearn_gsm.datasets import make_node_classification
+    >>> data = make_node_classification(200, random_state=0)
+    >>> GraphEmbedding(16).fit_transform(Graph(data.X, data.adjacency)).shape
+    (200, 16)
+    """
+
+    _model: Encoder
+    _reader: Reader
+
+    __metadata_request__fit: ClassVar = {"adjacency": True}
+    __metadata_request__transform: ClassVar = {"adjacency": True}
+
+    def fit(self, X: Any, y: Any = None, *, adjacency: Any = None) -> Self:
+        """Train on a Graph, or on features and an ``adjacency``. y is ignored."""
+        with self._fitting() as (loop, rng):
+            graph = as_graph(X, adjacency)
+            trained = self._train(graph, loop, rng)
+        self._check_columns(graph, reset=True)
+        self._reader, self._model, self.history_ = trained
+        self._n_features_out = self.n_components
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
+        """Train, and return the vectors of the rows in view."""
+        return self.fit(X, adjacency=adjacency).transform(X, adjacency=adjacency)
+
+    def transform(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
+        """The vectors of the rows in view, in the fitted graph, a grown one or another."""
+        check_is_fitted(self)
+        graph, like = as_graph(X, adjacency), find_device(self.device)
+        self._check_columns(graph, reset=False)
+        with isolated(like):
+            prepare, rows, _ = self._reader.read(graph, like)
+            nodes, places = np.unique(rows, return_inverse=True)
+            return ROW_LENGTH * finite(self._model.encode(prepare(), nodes))[places]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags

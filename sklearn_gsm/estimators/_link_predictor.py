@@ -1,0 +1,116 @@
+"""Which pairs of nodes should be linked?"""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_gsm.estimators._base import finite
+from sklearn_gsm.estimators._embedding import Autoencoding
+from sklearn_gsm.estimators._reader import as_graph
+from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._arrays import from_tensor, is_polars
+from sklearn_gsm.graph._pairs import hide_edges
+from sklearn_gsm.graph._tables import locate
+from sklearn_gsm.training._links import LinkModel, Signals
+
+_HIDDEN_SHARE, _MAX_HIDDEN = 0.1, 10_000
+
+
+class LinkPredictor(Autoencoding):
+    """Predict the missing edges of a graph. Their direction is ignored.
+
+    A pair is judged by the vectors of ``GraphEmbedding``'s autoencoder, the neighbours that it
+    shares, and its degrees. A hidden tenth of the edges shows how much each counts.
+    Nodes are named by id, which is the row number in a graph without ids.
+
+    Parameters
+    ----------
+    n_components, learning_rate, max_epochs, preprocessing, device, random_state, verbose
+        As in ``GraphEmbedding``.
+
+    Attributes
+    ----------
+    history_ : skorch History
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Only if the columns have names.
+
+    Examples
+    --------
+    >>> from sklearn_gsm import datasets, split_edges
+    >>> data = datasets.make_node_classification(500, n_classes=10, homophily=0.9, random_state=0)
+    >>> rest, pairs, y = split_edges(Graph(data.X, data.adjacency), random_state=0)
+    >>> LinkPredictor(random_state=0).fit(rest).score(pairs, y) > 0.8
+    True
+    """
+
+    _model: LinkModel
+
+    def fit(self, X: Any, y: Any = None, *, adjacency: Any = None) -> Self:
+        """Learn from the edges of a Graph, or from features and an ``adjacency``. y is ignored."""
+        with self._fitting() as (loop, rng):
+            graph = as_graph(X, adjacency)
+            rest, pairs, linked = hide_edges(graph, _HIDDEN_SHARE, _MAX_HIDDEN, rng)
+            reader, encoder, history = self._train(rest, loop, rng)
+
+            def signals(source: Graph) -> Signals:
+                prepared = reader.read(source, loop.like).prepare()
+                vectors = finite(encoder.encode(prepared, np.arange(source.n_nodes)))
+                return Signals.of(vectors, source.adjacency)
+
+            model = LinkModel.fit(signals(graph), signals(rest), pairs, linked)
+        self._check_columns(graph, reset=True)
+        self._model, self._ids, self.history_ = model, graph.node_ids.to_numpy(), history
+        return self
+
+    def decision_function(self, pairs: Any) -> np.ndarray:
+        """The log-odds of an edge for each row of an array or table of shape (n_pairs, 2)."""
+        check_is_fitted(self)
+        pairs = from_tensor(pairs)
+        if not (isinstance(pairs, pd.DataFrame | np.ndarray) or is_polars(pairs)):
+            pairs = np.array(list(pairs), dtype=object)
+        if len(pairs.shape) != 2 or pairs.shape[1] != 2:
+            raise ValueError(
+                f"pairs must have one row of two node ids for each pair, but has shape "
+                f"{pairs.shape}. For one pair pass [[a, b]]; transpose an edge_index."
+            )
+        table = pairs.iloc if isinstance(pairs, pd.DataFrame) else pairs
+        ends = [self._locate(table[:, end], "pairs") for end in (0, 1)]
+        return self._model.score(np.column_stack(ends))
+
+    def predict_proba(self, pairs: Any) -> np.ndarray:
+        """The probabilities of no edge and of an edge, were both equally common among the pairs."""
+        return expit(self.decision_function(pairs)[:, None] * [-1, 1])
+
+    def predict(self, pairs: Any) -> np.ndarray:
+        """1 for the pairs that look more like an edge than like a random pair, otherwise 0."""
+        return (self.decision_function(pairs) > 0).astype(int)
+
+    def score(self, pairs: Any, y: Any) -> float:
+        """The ROC AUC, where y is 1 for an edge."""
+        return float(roc_auc_score(y, self.decision_function(pairs)))
+
+    def recommend(self, nodes: Any, k: int = 10) -> pd.DataFrame:
+        """For each node, the k likeliest partners that no edge joins to it yet.
+
+        Returns
+        -------
+        recommendations : DataFrame
+            The columns "node", "candidate" and "probability", with each node's best first. A node
+            that is linked with nearly all others gets fewer than k rows.
+        """
+        check_is_fitted(self)
+        check_scalar(k, "k", Integral, min_val=1)
+        rows = self._locate(nodes if pd.api.types.is_list_like(nodes) else [nodes], "nodes")
+        pairs = np.vstack([np.empty((0, 2), dtype=int), *self._model.best_partners(rows, k)])
+        columns = dict(zip(["node", "candidate"], self._ids[pairs.T], strict=True))
+        return pd.DataFrame(columns).assign(probability=expit(self._model.score(pairs)))
+
+    def _locate(self, ids: Any, name: str) -> np.ndarray:
+        return locate(pd.Index(self._ids, tupleize_cols=False), from_tensor(ids), name)

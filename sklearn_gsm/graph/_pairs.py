@@ -1,0 +1,94 @@
+"""Pairs of nodes: hidden edges, pairs without an edge, and the neighbours that a pair shares."""
+
+import copy
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state, check_scalar
+
+from sklearn_gsm.graph._adjacency import undirected
+from sklearn_gsm.graph._graph import Graph
+
+_BLOCK_ENTRIES = 2**20
+
+
+def split_edges(
+    graph: Graph, test_size: float = 0.1, *, random_state: Any = None
+) -> tuple[Graph, np.ndarray, np.ndarray]:
+    """Hide some edges, in both directions, to test a link predictor on.
+
+    Parameters
+    ----------
+    graph : Graph
+        All its nodes count, also in a view. Self-loops are never hidden.
+    test_size : float, default=0.1
+        The share of the linked pairs to hide; at least one, and never all.
+    random_state : int, RandomState or None, default=None
+        The seed.
+
+    Returns
+    -------
+    rest : Graph
+        The same nodes, with the other edges.
+    pairs : ndarray of shape (n_pairs, 2)
+        Node ids: the hidden pairs, then as many pairs that have no edge, if there are so many.
+    y : ndarray of shape (n_pairs,)
+        1 for a hidden pair, 0 for the others.
+    """
+    check_scalar(test_size, "test_size", Real, min_val=0, max_val=1, include_boundaries="neither")
+    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    rest, pairs, y = hide_edges(graph, test_size, np.inf, rng)
+    return rest, graph.node_ids.to_numpy()[pairs], y
+
+
+def hide_edges(
+    graph: Graph, share: float, at_most: float, rng: np.random.Generator
+) -> tuple[Graph, np.ndarray, np.ndarray]:
+    """As ``split_edges``, with row numbers."""
+    if not isinstance(graph, Graph) or graph.adjacency is None:
+        raise ValueError("Links need a Graph with edges: Graph(X, A), or Graph(None, A).")
+    linked = sparse.triu(undirected(graph.adjacency), 1, format="csr")
+    if not 2 <= linked.nnz < graph.n_nodes * (graph.n_nodes - 1) // 2:
+        raise ValueError(
+            f"The graph links {linked.nnz:,} pair(s) of its {graph.n_nodes:,} nodes. Learning or "
+            "testing links takes at least two linked pairs and one without an edge."
+        )
+    size = int(np.clip(min(round(share * linked.nnz), at_most), 1, linked.nnz - 1))
+    hidden = np.column_stack(linked.nonzero())[rng.choice(linked.nnz, size, replace=False)]
+    marks = sparse.csr_array((np.ones(size, np.float32), hidden.T), shape=linked.shape)
+    rest = copy.copy(graph)
+    rest.adjacency = graph.adjacency - graph.adjacency * (marks + marks.T)
+    pairs = np.vstack([hidden, _unlinked_pairs(linked, size, rng)])
+    return rest, pairs, (np.arange(len(pairs)) < size).astype(int)
+
+
+def _unlinked_pairs(linked: sparse.csr_array, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Number the pairs above the diagonal, and draw among the numbers that no edge has."""
+    n_nodes = linked.shape[0]
+    starts = np.pad(np.arange(n_nodes - 1, 0, -1).cumsum(), (1, 0))
+    rows, columns = linked.nonzero()
+    taken = np.sort(starts[rows] + columns - rows - 1)
+    n_free = starts[-1] - len(taken)
+    numbers = rng.choice(n_free, min(size, n_free), replace=False)
+    numbers += np.searchsorted(taken - np.arange(len(taken)), numbers, side="right")
+    rows = np.searchsorted(starts, numbers, side="right") - 1
+    return np.column_stack([rows, numbers - starts[rows] + rows + 1])
+
+
+def shared_neighbors(edges: sparse.csr_array, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each pair, the sum of ``weights`` over the neighbours of both.
+
+    It walks the neighbours of the end that has fewer, so a hub costs no more than its partner.
+    """
+    degrees = np.diff(edges.indptr)[pairs]
+    small, large = np.where(degrees[:, :1] <= degrees[:, 1:], pairs, pairs[:, ::-1]).T
+    blocks = degrees.min(axis=1).cumsum() // _BLOCK_ENTRIES
+    totals = np.zeros(len(pairs))
+    for block in np.split(np.arange(len(pairs)), np.flatnonzero(np.diff(blocks)) + 1):
+        owners, around = edges[small[block]].nonzero()
+        if len(around):
+            shared = edges[large[block][owners], around] * weights[around]
+            totals[block] = np.bincount(owners, shared, len(block))
+    return totals

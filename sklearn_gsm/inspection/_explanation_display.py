@@ -1,0 +1,60 @@
+"""One explanation as bars."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from sklearn_gsm.estimators._explanation import Explanation
+from sklearn_gsm.inspection._plotting import AGAINST, FOR, NEUTRAL, as_text, make_axes, unwrap
+
+
+class ExplanationDisplay:
+    """The classes, columns, neighbours and memory cells behind one node's prediction.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        From ``GSMGNNClassifier.explain``.
+
+    Attributes
+    ----------
+    axes_ : ndarray of four Axes
+    figure_ : Figure
+    """
+
+    def __init__(self, explanation: Explanation) -> None:
+        self.explanation = explanation
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, X: Any, *, ax: Any = None, max_bars: int = 8) -> Self:
+        """Explain the one node of X with a fitted classifier, pipeline or search, and plot that."""
+        classifier, X = unwrap(estimator, X)
+        return cls(classifier.explain(X)).plot(ax, max_bars=max_bars)
+
+    def plot(self, ax: Any = None, *, max_bars: int = 8) -> Self:
+        """Draw on four axes, or inside one. Each panel shows its ``max_bars`` longest bars."""
+        found, cells = self.explanation, self.explanation.cells
+        self.axes_ = make_axes(ax, 4, (13, 1.3 + 0.28 * max_bars))
+        self.figure_ = self.axes_[0].figure
+        names = [as_text(medoid, 12) for medoid in cells.get("medoid", [])]
+        if "top_class" in cells:
+            votes = zip(names, cells["top_class"], strict=True)
+            names = [f"{name}: {as_text(top, 12)}" for name, top in votes]
+        evidence = f"log-odds for {as_text(found.prediction, 16)}"
+        probabilities = found.probabilities.sort_values(ascending=False)
+        panels = [
+            (f"Node {as_text(found.id, 16)}", "probability", probabilities),
+            ("Columns", evidence, found.features),
+            (f"Neighbours ({len(found.neighbors):,})", evidence, found.neighbors),
+            (f"Memory ({found.memory_share:.0%})", "weight of the cell", cells["weight"]),
+        ]
+        for axes, (title, unit, values) in zip(self.axes_, panels, strict=True):
+            shown = values.iloc[:max_bars]
+            labels = names[:max_bars] if axes is self.axes_[-1] else map(as_text, shown.index)
+            colors = np.where(shown >= 0, FOR, AGAINST) if unit == evidence else NEUTRAL
+            axes.barh(range(len(shown)), shown, color=colors)
+            axes.set_yticks(range(len(shown)), list(labels))
+            axes.set(title=title, xlabel=unit, ylim=(max_bars - 0.4, -0.6))
+            axes.locator_params(axis="x", nbins=4)
+            axes.spines[["top", "right"]].set_visible(False)
+        return self

@@ -1,0 +1,99 @@
+"""Permutation importance for a Graph."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.metrics import check_scoring
+from sklearn.utils import Bunch, check_random_state, check_scalar
+from sklearn.utils.parallel import Parallel, delayed
+
+from sklearn_gsm.estimators._explanation import column_names
+from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._arrays import Table
+
+
+def permutation_importance(
+    estimator: Any,
+    X: Graph,
+    y: Any,
+    *,
+    columns: Any = None,
+    scoring: Any = None,
+    n_repeats: int = 5,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+) -> Bunch:
+    """How far the score falls when one column is shuffled among all nodes, the edges staying.
+
+    It costs one prediction for each column and repeat.
+
+    Parameters
+    ----------
+    estimator : fitted classifier, pipeline or search
+    X : Graph
+        The rows to score, which should be held out: ``graph[test]``.
+    y : array of shape (n_rows,)
+        Their labels.
+    columns : list or None, default=None
+        The columns to shuffle, by name or, if they have none, by position. All by default.
+    scoring : str, callable or None, default=None
+        One scikit-learn scorer; the estimator's ``score`` by default.
+    n_repeats : int, default=5
+        Shuffles of each column.
+    n_jobs : int or None, default=None
+        Processes among which the columns are divided.
+    random_state : int, RandomState or None, default=None
+        The seed.
+
+    Returns
+    -------
+    result : Bunch
+        ``importances_mean`` and ``importances_std`` as Series by column, and ``importances`` as
+        a DataFrame with a row for each column and a column for each repeat.
+    """
+    if not isinstance(X, Graph) or X.features is None:
+        raise ValueError(
+            "X must be a Graph with features, such as Graph(X, A)[test]. For a plain table, use "
+            "sklearn.inspection.permutation_importance."
+        )
+    check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+    names = pd.Index(column_names(X))
+    wanted = names if columns is None else pd.Index(np.atleast_1d(columns).tolist())
+    if len(unknown := wanted.difference(names)):
+        raise ValueError(f"The graph has no column {list(unknown)}; it has {list(names[:30])}.")
+    scorer = check_scoring(estimator, scoring)
+    seeds = check_random_state(random_state).randint(2**31 - 1, size=n_repeats)
+    scores = Parallel(n_jobs)(
+        delayed(_scores)(scorer, estimator, X, y, position, seeds)
+        for position in names.get_indexer(wanted)
+    )
+    drops = scorer(estimator, X, y) - pd.DataFrame(scores, index=wanted)
+    return Bunch(
+        importances_mean=drops.mean(axis=1),
+        importances_std=drops.std(axis=1, ddof=0),
+        importances=drops,
+    )
+
+
+def _scores(
+    scorer: Any, estimator: Any, graph: Graph, y: Any, position: int, seeds: np.ndarray
+) -> list[float]:
+    orders = (np.random.default_rng(seed).permutation(graph.n_nodes) for seed in seeds)
+    tables = (_shuffled(graph.features, position, order) for order in orders)
+    return [scorer(estimator, graph.with_features(t, graph.feature_names), y) for t in tables]
+
+
+def _shuffled(table: Table, position: int, order: np.ndarray) -> Table:
+    if isinstance(table, sparse.csr_array):
+        parts = [table[:, :position], table[:, [position]][order], table[:, position + 1 :]]
+        return sparse.hstack(parts, format="csr")
+    if isinstance(table, pd.DataFrame):
+        table = table.copy(deep=False)
+        table.isetitem(position, table.iloc[order, position].array)
+        return table
+    shuffled = np.array(table)
+    shuffled[:, position] = table[order, position]
+    return shuffled
