@@ -63,6 +63,7 @@ def steps(n_nodes):
     yield "predict, grown graph", lambda: clf.predict(grown)
     yield "predict, 100 new nodes", lambda: clf.predict(grown[-100:])
     yield "embed", lambda: clf.embed(graph)
+    yield "explain, one node", lambda: clf.explain(graph[[0]])
     yield "pickle and load", lambda: pickle.loads(pickle.dumps(clf))
     for name, other in [
         ("sparse", Graph(as_words(data.X, rng), A)),
@@ -85,13 +86,16 @@ def steps(n_nodes):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--skip", nargs="+", default=[], help="steps whose names hold these words")
     parser.add_argument("sizes", nargs="+", type=int, help="numbers of nodes")
-    seconds = {}
-    for n_nodes in parser.parse_args().sizes:
+    seconds, options = {}, parser.parse_args()
+    for n_nodes in options.sizes:
         for name, step in steps(n_nodes):
+            if any(word in name for word in options.skip):
+                continue
             clear_cache()
             start = time.perf_counter()
             step()
             seconds.setdefault(name, {})[f"{n_nodes:,}"] = f"{time.perf_counter() - start:.2f}"
             print(name, seconds[name], file=sys.stderr)
-    print_table("Seconds, by number of nodes", pd.DataFrame.from_dict(seconds, orient="index"))
+    print_table("Seconds, by number of nodes", pd.DataFrame(seconds).T.fillna(""))

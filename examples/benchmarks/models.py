@@ -10,7 +10,7 @@ import sklearn_gsm
 
 def fit_and_predict(task, classifier):
     validation = task.validation if task.validation.any() else None
-    classifier.set_params(device="cpu", random_state=task.seed).fit(
+    classifier.set_params(device=task.device, random_state=task.seed).fit(
         task.X, task.y, adjacency=task.adjacency, label_mask=task.train, validation_mask=validation
     )
     if classifier.memory_ is not None and classifier.memory_.gate is not None:

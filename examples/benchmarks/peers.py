@@ -33,9 +33,10 @@ class GCN(torch.nn.Module):
 def train_gcn(task, x, edges, **layer_options):
     """Adam for 200 epochs, validated after each; the best epoch's probabilities."""
     torch.manual_seed(task.seed)
-    model = GCN(x.shape[1], int(task.y.max()) + 1, **layer_options)
+    model = GCN(x.shape[1], int(task.y.max()) + 1, **layer_options).to(task.device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
     y, train = torch.tensor(task.y).long(), torch.tensor(task.train)
+    x, edges, y, train = (tensor.to(task.device) for tensor in (x, edges, y, train))
     best_score, best_scores = -1.0, None
     for _ in range(200):
         model.train()
@@ -45,10 +46,10 @@ def train_gcn(task, x, edges, **layer_options):
         model.eval()
         with torch.no_grad():
             scores = model(x, edges)
-        score = task.score(scores.softmax(1).numpy(), task.validation)
+        score = task.score(scores.softmax(1).cpu().numpy(), task.validation)
         if score > best_score:
             best_score, best_scores = score, scores
-    return best_scores.softmax(1).numpy()
+    return best_scores.softmax(1).cpu().numpy()
 
 
 def edge_index(adjacency):

@@ -19,6 +19,7 @@ class Task:
     validation: np.ndarray
     test: np.ndarray
     seed: int
+    device: str = "cpu"
     notes: dict = field(default_factory=dict)  # further figures that a model reports
 
     def score(self, probabilities, mask):

@@ -24,8 +24,8 @@ from sklearn_gsm.training._probe import PROPAGATIONS
 from sklearn_gsm.training._recipes import LONG_WAY, Schedule
 
 _N_EDGES, _N_NEGATIVES, _STEPS_AN_EPOCH = 512, 256, 5
-_N_TRUSTED = 24
-_SHARPNESS = 3.0
+_N_TRUSTED = 16
+_SHARPNESS = 1.5
 
 
 class _Network(nn.Module):

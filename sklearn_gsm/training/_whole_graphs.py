@@ -42,9 +42,9 @@ class Collection:
     offsets: np.ndarray
 
     def sizes(self) -> np.ndarray:
-        """The logarithms of each graph's numbers of nodes and of edges."""
-        ends = np.column_stack([self.offsets, self.graph.adjacency.indptr[self.offsets]])
-        return np.log1p(np.diff(ends, axis=0))
+        """The logarithms of each graph's number of nodes and of its mean degree."""
+        n_nodes, n_edges = np.diff(self.offsets), np.diff(self.graph.adjacency.indptr[self.offsets])
+        return np.log1p(np.column_stack([n_nodes, n_edges / n_nodes]))
 
     def cut(self, recipe: Recipe, chosen: np.ndarray, sizes: np.ndarray) -> _Input:
         counts = self.offsets[chosen + 1] - self.offsets[chosen]
@@ -93,7 +93,7 @@ class GraphModel:
         rng: np.random.Generator,
     ) -> tuple[Self, History]:
         sizes = graphs.sizes()
-        model = cls(recipe, labels.n_classes, sizes.mean(0), sizes.std(0).clip(0.1), [], 1.0)
+        model = cls(recipe, labels.n_classes, sizes.mean(0), sizes.std(0).clip(0.02), [], 1.0)
         folds = make_folds(labels, rng)
         runs = [model._train(graphs, fold, batch_size, loop, rng) for fold in folds]
         if len(held_out := join([fold.held_out for fold in folds])):
