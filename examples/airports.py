@@ -1,8 +1,11 @@
-"""A graph without features: how busy is an airport, judged by its routes alone?
+"""
+A graph without features
+========================
+
+How busy is an airport, judged by its routes alone? The data is from Ribeiro et al. 2017,
+https://github.com/leoribeiro/struc2vec ::
 
     python examples/airports.py usa_airports_labels.txt usa_airports_edges.txt
-
-The data is from Ribeiro et al. 2017, https://github.com/leoribeiro/struc2vec.
 """
 
 import argparse
@@ -14,7 +17,7 @@ from sklearn.model_selection import train_test_split
 
 from sklearn_gsm import Graph, GSMGNNClassifier
 
-parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("labels")
 parser.add_argument("edges")
 paths = parser.parse_args()

@@ -1,7 +1,11 @@
-"""A search on a Dask cluster. Each worker needs this library, and receives the graph once.
+"""
+A search on a Dask cluster
+==========================
 
-python examples/dask_search.py                        # starts two workers on this machine
-python examples/dask_search.py tcp://SCHEDULER:8786   # after `dask scheduler` and `dask worker`
+Each worker needs this library, and receives the graph once::
+
+    python examples/dask_search.py                        # starts two workers on this machine
+    python examples/dask_search.py tcp://SCHEDULER:8786   # after dask scheduler and dask worker
 """
 
 import argparse
@@ -14,7 +18,7 @@ from sklearn_gsm import Graph, GSMGNNClassifier
 from sklearn_gsm.datasets import make_node_classification
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scheduler", nargs="?", help="its address")
     # One task at a time in each process: fits in threads would share torch's random generator.
     cluster = parser.parse_args().scheduler or LocalCluster(

@@ -1,7 +1,11 @@
-"""One fit, shared by several processes or machines.
+"""
+One fit on several machines
+===========================
 
-torchrun --standalone --nproc-per-node 2 examples/distributed_fit.py
-torchrun --nnodes 2 --node-rank R --master-addr FIRST_MACHINE examples/distributed_fit.py
+Start it once for two processes, or on each machine with its number R::
+
+    torchrun --standalone --nproc-per-node 2 examples/distributed_fit.py
+    torchrun --nnodes 2 --node-rank R --master-addr FIRST_MACHINE examples/distributed_fit.py
 """
 
 import os

@@ -1,6 +1,10 @@
-"""Search B, k and the backbone over a pipeline, then predict the unlabelled nodes.
+"""
+A search over a pipeline
+========================
 
-python examples/grid_search.py cora.npz
+Search B, k and the backbone, then predict the unlabelled nodes::
+
+    python examples/grid_search.py cora.npz
 """
 
 import argparse
@@ -13,7 +17,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn_gsm import Graph, GSMGNNClassifier, NodeTransformer
 from sklearn_gsm.datasets import load_npz
 
-parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("path", help="a .npz graph with labels and stored splits")
 data = load_npz(parser.parse_args().path)
 graph, y = Graph(data.X, data.adjacency), data.y

@@ -1,7 +1,11 @@
-"""GSMGNNClassifier beside a scikit-learn model that ignores the graph.
+"""
+Quick start
+===========
 
-python quickstart.py            # handwritten digits, linked by similarity; no download
-python quickstart.py cora.npz   # a graph in the gnn-benchmark layout
+GSMGNNClassifier beside a scikit-learn model that ignores the graph::
+
+    python quickstart.py            # handwritten digits, linked by similarity; no download
+    python quickstart.py cora.npz   # a graph in the gnn-benchmark layout
 """
 
 import argparse
@@ -14,7 +18,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn_gsm import Graph, GSMGNNClassifier
 from sklearn_gsm.datasets import load_npz
 
-parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("path", nargs="?", help="a .npz graph with labels")
 path = parser.parse_args().path
 

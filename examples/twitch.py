@@ -1,8 +1,11 @@
-"""From two CSV files to predictions by id: which Twitch channels stream mature content?
+"""
+From two CSV files to predictions by id
+=======================================
+
+Which Twitch channels stream mature content? The data is from Rozemberczki et al.,
+https://github.com/benedekrozemberczki/MUSAE ::
 
     python examples/twitch.py twitch_en_nodes.csv twitch_en_edges.csv
-
-The data is from Rozemberczki et al., https://github.com/benedekrozemberczki/MUSAE.
 """
 
 import argparse
@@ -14,7 +17,7 @@ from sklearn.model_selection import train_test_split
 
 from sklearn_gsm import Graph, GSMGNNClassifier
 
-parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("nodes")
 parser.add_argument("edges")
 paths = parser.parse_args()

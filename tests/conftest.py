@@ -19,6 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+os.environ["MPLBACKEND"] = "Agg"
 ROOT = Path(__file__).parent.parent
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,15 @@ def test_the_graph_helps_on_real_tables(data_folder, script, files):
     output = run(script, *(data_folder / name for name in files))
     scores = dict(re.findall(r"(with(?:out)?) the graph: +([\d.]+)", output))
     assert float(scores["with"]) > float(scores["without"])
+
+
+@pytest.mark.parametrize(
+    "script", ["embedding.py", "link_prediction.py", "graph_classification.py", "forecasting.py"]
+)
+def test_the_other_estimators_beat_their_baselines(script, capsys):
+    runpy.run_path(ROOT / "examples" / script)
+    baseline, ours = map(float, re.findall(r": +([\d.]+)\n", capsys.readouterr().out))
+    assert ours < baseline if script == "forecasting.py" else ours > baseline
 
 
 def test_real_tables_give_the_same_edges_however_they_are_listed(data_folder):

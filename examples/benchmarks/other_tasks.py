@@ -156,6 +156,4 @@ if __name__ == "__main__":
         for method in (embed, link, classify, forecast):
             for size in (25_000, 250_000):
                 cost = in_own_process(growth, method, size)
-                print(
-                    f"{method.__name__}, {size:,}: {cost['seconds']:.1f} s, {cost['memory']:.0f} MiB"
-                )
+                print(method.__name__, size, "{seconds:.1f} s, {memory:.0f} MiB".format(**cost))

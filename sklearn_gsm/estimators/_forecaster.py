@@ -56,6 +56,7 @@ class GraphForecaster(GraphEstimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> series = np.sin(np.arange(200)[:, None] / 3 + np.arange(5))
     >>> forecaster = GraphForecaster(horizon=2).fit(series, adjacency=np.eye(5, k=1))
     >>> forecaster.predict(series).shape

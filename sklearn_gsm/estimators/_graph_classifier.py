@@ -27,7 +27,7 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
     """Classify whole graphs, such as molecules. X is a list with a ``Graph`` for each sample.
 
     The "residual" backbone gives each node a vector. These are pooled over each graph, and a
-    readout turns that and the graph's size into class scores. Up to five networks are averaged,
+    readout turns that and the graph's size into class scores. Up to three networks are averaged,
     each stopped on the fifth of the labels that it does not train on.
 
     Parameters
@@ -57,6 +57,7 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> paths = [Graph(None, np.eye(n, k=1) + np.eye(n, k=-1)) for n in range(4, 12)]
     >>> cliques = [Graph(None, 1 - np.eye(n)) for n in range(4, 12)]
     >>> clf = GraphClassifier(random_state=0).fit(paths + cliques, ["path"] * 8 + ["clique"] * 8)

@@ -143,8 +143,9 @@ def _dates_as_seconds(table: Table, dates: np.ndarray) -> Table:
     frame = pd.DataFrame(table).copy(deep=False)
     for position in np.flatnonzero(dates):
         column = frame.iloc[:, position]
-        times = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
-        unread = _texts(column[times.isna() | (column.dtype.kind in "iuf")])
+        readable = pd.Series(pd.NaT, column.index) if column.dtype.kind in "iuf" else column
+        times = pd.to_datetime(readable, utc=True, format="ISO8601", errors="coerce")
+        unread = _texts(column[times.isna()])
         if len(unread):
             raise ValueError(
                 f"Column {column.name!r} should hold dates, but has {unread.iloc[0]!r}. Convert "

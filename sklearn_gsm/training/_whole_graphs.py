@@ -25,6 +25,7 @@ from sklearn_gsm.training._scoring import fit_temperature, temper
 from sklearn_gsm.training._threads import threads_for
 
 _NODES_AT_ONCE = 100_000
+_MAX_NETWORKS = 3
 
 
 @dataclass
@@ -94,7 +95,7 @@ class GraphModel:
     ) -> tuple[Self, History]:
         sizes = graphs.sizes()
         model = cls(recipe, labels.n_classes, sizes.mean(0), sizes.std(0).clip(0.02), [], 1.0)
-        folds = make_folds(labels, rng)
+        folds = make_folds(labels, rng)[:_MAX_NETWORKS]
         runs = [model._train(graphs, fold, batch_size, loop, rng) for fold in folds]
         if len(held_out := join([fold.held_out for fold in folds])):
             model.temperature = fit_temperature(np.vstack([run[0] for run in runs]), held_out)

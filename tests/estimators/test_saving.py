@@ -62,6 +62,7 @@ def test_every_format_has_a_fixture():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 def test_models_of_earlier_versions_predict_as_they_did(path):
-    for model, columns, adjacency, expected in joblib.load(path):
-        X = pd.DataFrame(columns) if isinstance(columns, dict) else columns
-        assert_allclose(model.predict_proba(Graph(X, adjacency)), expected, atol=1e-4)
+    for model, method, X, expected in joblib.load(path):
+        if isinstance(X, tuple):
+            X = Graph(pd.DataFrame(X[0]) if isinstance(X[0], dict) else X[0], X[1])
+        assert_allclose(getattr(model, method)(X), expected, atol=1e-4)

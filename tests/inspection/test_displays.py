@@ -1,4 +1,3 @@
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +15,6 @@ from sklearn_gsm.inspection import (
     TrainingCurveDisplay,
 )
 
-matplotlib.use("Agg")
 NO_FORMULA = r"$\oops{$"
 
 

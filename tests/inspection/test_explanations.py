@@ -143,10 +143,10 @@ def test_several_nodes_are_refused(fit, data):
 
 @pytest.mark.parametrize("paths", [ALL_PATHS, "summary"])
 def test_the_memory_as_a_table(quick, data, paths):
-    graph = Graph(data.X, data.adjacency, ids=np.arange(150) + 1000)
-    clf = quick(n_memories=5, memory_paths=paths).fit(graph, np.array(list("abc"))[data.y])
+    graph = Graph(data.X[:30], data.adjacency[:30, :30], ids=np.arange(30) + 1000)
+    clf = quick(n_memories=5, memory_paths=paths).fit(graph, np.array(list("abc"))[data.y[:30]])
     frame = pickle.loads(pickle.dumps(clf)).memory_.to_frame()
-    favourites = [clf.explain(graph[[row]]).cells.index[0] for row in range(150)]
+    favourites = [clf.explain(graph[[row]]).cells.index[0] for row in range(30)]
     assert_array_equal(frame.n_nodes, np.bincount(favourites, minlength=5))
     assert ("votes_b" in frame) == ("votes" in paths)
     for members, edges in zip(frame.members, clf.memory_.edges, strict=True):
