@@ -26,8 +26,8 @@ clf = GSMGNNClassifier(random_state=0).fit(graph[known], y[known])
 # %%
 # One account that is predicted to leave.
 leavers = graph[~known & (clf.predict(graph) == "leaves")]
-print(clf.explain(leavers[[0]]))
-inspection.ExplanationDisplay.from_estimator(clf, leavers[[0]], max_bars=6)
+print(clf.explain(leavers[[1]]))
+inspection.ExplanationDisplay.from_estimator(clf, leavers[[1]], max_bars=6)
 
 # %%
 # The groups that the memory holds.

@@ -50,7 +50,7 @@ def star(name, n_leaves):
     X = np.random.default_rng(0).standard_normal((size, 32), dtype=np.float32)
     graph = Graph(X, edges + edges.T)
     make = GSMGNNClassifier.paper if name == "published" else GSMGNNClassifier
-    clf = make(n_hops=2, device="cpu", random_state=0)
+    clf = make(n_hops=2, max_epochs=200, device="cpu", random_state=0)
     _, cost = timed(lambda: clf.fit(graph[:2000], X[:2000, 0] > 0).predict(graph))
     print(f"{name}, a star with {n_leaves:,} leaves: {describe(cost)}")
 

@@ -227,7 +227,9 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
                 graph, y, label_mask, validation_mask, sample_weight, self.class_weight
             )
             check_sizes(graph, len(classes), settings)
-            team.check_same(graph.features, graph.adjacency, labels, validation, settings.plain)
+            given = labels, validation, settings.plain, self.preprocessing
+            team.check_same(graph.features, graph.adjacency, *given)
+            _name_by_index(graph, X)
             seed = team.agree(draw_seed(self.random_state))
             rng = np.random.default_rng(seed)
             with isolated(like, seed):
@@ -321,12 +323,12 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         explanation : sklearn_gsm.inspection.Explanation
         """
         check_is_fitted(self)
-        graph = as_graph(X, None)
-        if len(graph) != 1:
+        if np.isscalar(X) or len(graph := as_graph(X, None)) != 1:
             raise ValueError(
-                f"explain takes one node, but got {len(graph)} rows. Select it: "
-                "explain(graph[[i]]) or explain(graph.loc[[id]])."
+                "explain takes one row of a graph or table. Select it: explain(graph[[i]]) or "
+                "explain(graph.loc[[id]])."
             )
+        _name_by_index(graph, X)
         prepare, (node,), _ = self._read(graph, None)
         with isolated(find_device(self.device)):
             attribution = attribute(self._model, prepare(), node)
@@ -339,3 +341,9 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         self._check_columns(graph, reset=False)
         with isolated(like):
             return self._reader.read(graph, like)
+
+
+def _name_by_index(graph: Graph, X: Any) -> None:
+    """In the memory and in explanations, the rows of a plain DataFrame go by its index."""
+    if isinstance(X, pd.DataFrame):
+        graph.node_ids = X.index

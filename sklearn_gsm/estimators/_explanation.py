@@ -64,8 +64,8 @@ class Explanation:
     def _summary(self) -> tuple[str, dict[str, pd.DataFrame]]:
         headline = (
             f"Node {self.id} is {self.prediction}, with probability "
-            f"{self.probabilities.max():.1%}: {self.local_share:.0%} from its neighbourhood, "
-            f"{self.memory_share:.0%} from the memory."
+            f"{self.probabilities.max():.1%}: {self.local_share:.0%} from itself and its "
+            f"neighbourhood, {self.memory_share:.0%} from the memory."
         )
         shown = ["weight", "medoid", "n_nodes", "top_class", "top_share"]
         tables = {

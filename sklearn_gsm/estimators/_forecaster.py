@@ -112,6 +112,7 @@ class GraphForecaster(GraphEstimator):
                     f"The series has shape {series.shape} and the adjacency {edges.shape}. The "
                     "series needs a row for each time and a column for each node."
                 )
+            _check_node_order(X, adjacency)
             n_lags = None if isinstance(self.n_lags, str) else self.n_lags
             if n_times < (needed := (n_lags or 1) + self.horizon + _SPARE_TIMES):
                 raise ValueError(
@@ -133,20 +134,50 @@ class GraphForecaster(GraphEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The steps that follow a history of shape (n_times, n_nodes), as (horizon, n_nodes).
 
-        Where the history is shorter than ``n_lags_``, the fitted means stand before it.
+        It reads the last ``n_lags_ + 1`` rows. A shorter history counts as quiet before its start.
         """
-        check_is_fitted(self)
-        (table, history), like = _read_series(X), find_device(self.device)
-        self._check_columns(table, reset=False)
-        with isolated(like):
+        history = self._read(X)
+        with isolated(like := find_device(self.device)):
             return finite(self._model.predict(history, like))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean squared error, negated, of forecasts through the second half of a series."""
+        series = self._read(X)
+        with isolated(like := find_device(self.device)):
+            return -float(np.nanmean(np.square(self._model.errors(series, like))))
+
+    def _read(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        table, series = _read_series(X)
+        self._check_columns(table, reset=False)
+        return series
 
 
 def _read_series(X: Any) -> tuple[Graph, np.ndarray]:
-    if isinstance(X, Graph):
-        raise TypeError("Pass the series as a table of shape (n_times, n_nodes), not as a Graph.")
+    if isinstance(X, Graph) or np.ndim(X) != 2:
+        raise ValueError(
+            "The series must be a table with a row for each time and a column for each node. For "
+            "one node, use series.reshape(-1, 1); for one time, series.reshape(1, -1)."
+        )
     times = getattr(X, "index", None)
-    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) and not times.is_monotonic_increasing:
-        raise ValueError("The rows are not in the order of their times. Use X.sort_index().")
+    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    if isinstance(times, pd.DatetimeIndex):
+        if not times.is_monotonic_increasing:
+            raise ValueError("The rows are not in the order of their times. Use X.sort_index().")
+        if len(times) > 2 and times.inferred_freq is None:
+            raise ValueError(
+                "The times are not evenly spaced. Add the missing ones as gaps with X.asfreq(...), "
+                "or count each row as one step with X.reset_index(drop=True)."
+            )
     table = as_graph(X, None)
     return table, to_dense(as_numbers(table.features)).astype(np.float64, copy=False)
+
+
+def _check_node_order(X: Any, adjacency: Any) -> None:
+    if isinstance(X, pd.DataFrame) and isinstance(adjacency, pd.DataFrame):
+        for names in adjacency.axes:
+            if set(names) == set(X.columns) and list(names) != list(X.columns):
+                raise ValueError(
+                    "The adjacency names the nodes in another order than the series, to which it "
+                    "is matched by position. Use adjacency.loc[X.columns, X.columns]."
+                )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
-from sklearn.utils import check_scalar
+from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import finite
@@ -56,6 +56,11 @@ class LinkPredictor(Autoencoding):
         """Learn from the edges of a Graph, or from features and an ``adjacency``. y is ignored."""
         with self._fitting() as (loop, rng):
             graph = as_graph(X, adjacency)
+            if len(graph) < graph.n_nodes:
+                raise ValueError(
+                    "LinkPredictor learns from a whole graph, not from some rows of one. To hold "
+                    "edges out, use split_edges(graph), and score(pairs, y)."
+                )
             rest, pairs, linked = hide_edges(graph, _HIDDEN_SHARE, _MAX_HIDDEN, rng)
             reader, encoder, history = self._train(rest, loop, rng)
 
@@ -74,7 +79,7 @@ class LinkPredictor(Autoencoding):
         check_is_fitted(self)
         pairs = from_tensor(pairs)
         if not (isinstance(pairs, pd.DataFrame | np.ndarray) or is_polars(pairs)):
-            pairs = np.array(list(pairs), dtype=object)
+            pairs = pd.DataFrame(list(pairs), dtype=object)  # NumPy would unpack tuples as ids.
         if len(pairs.shape) != 2 or pairs.shape[1] != 2:
             raise ValueError(
                 f"pairs must have one row of two node ids for each pair, but has shape "
@@ -94,10 +99,13 @@ class LinkPredictor(Autoencoding):
 
     def score(self, pairs: Any, y: Any) -> float:
         """The ROC AUC, where y is 1 for an edge."""
-        return float(roc_auc_score(y, self.decision_function(pairs)))
+        check_consistent_length(scores := self.decision_function(pairs), y)
+        return float(roc_auc_score(y, scores))
 
     def recommend(self, nodes: Any, k: int = 10) -> pd.DataFrame:
         """For each node, the k likeliest partners that no edge joins to it yet.
+
+        ``nodes`` are ids, or the rows in view of a Graph.
 
         Returns
         -------
@@ -107,10 +115,15 @@ class LinkPredictor(Autoencoding):
         """
         check_is_fitted(self)
         check_scalar(k, "k", Integral, min_val=1)
-        rows = self._locate(nodes if pd.api.types.is_list_like(nodes) else [nodes], "nodes")
+        nodes = nodes.ids if isinstance(nodes, Graph) else from_tensor(nodes)
+        is_single = isinstance(nodes, tuple) and nodes in pd.Index(self._ids, tupleize_cols=False)
+        is_single |= not pd.api.types.is_list_like(nodes)
+        rows = self._locate([nodes] if is_single else nodes, "nodes")
         pairs = np.vstack([np.empty((0, 2), dtype=int), *self._model.best_partners(rows, k)])
         columns = dict(zip(["node", "candidate"], self._ids[pairs.T], strict=True))
         return pd.DataFrame(columns).assign(probability=expit(self._model.score(pairs)))
 
     def _locate(self, ids: Any, name: str) -> np.ndarray:
-        return locate(pd.Index(self._ids, tupleize_cols=False), from_tensor(ids), name)
+        if pd.api.types.infer_dtype(ids) == "boolean":
+            raise ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")
+        return locate(pd.Index(self._ids, tupleize_cols=False), ids, name)

@@ -153,6 +153,11 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
 
 
 def _with_columns(X: Any) -> Any:
+    if isinstance(X, list) and X and isinstance(X[0], Graph):
+        raise TypeError(
+            "NodeTransformer takes one Graph, not a list. GraphClassifier encodes and scales "
+            "columns itself; for anything else, use graph.with_features(...) on each graph."
+        )
     graph = X if isinstance(X, Graph) else Graph(X)
     if graph.features is None:
         raise ValueError("This graph has no features to transform. Leave NodeTransformer out.")

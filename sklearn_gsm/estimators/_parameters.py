@@ -123,6 +123,7 @@ def isolated(like: Tensor, seed: int | None = None) -> Iterator[None]:
     with (
         torch.random.fork_rng(devices=gpus),
         torch.enable_grad(),
+        torch.autocast(like.device.type, enabled=False),
         config_context(transform_output="default", enable_metadata_routing=False),
     ):
         if seed is not None:

@@ -99,8 +99,8 @@ class Reader:
         if graph.adjacency is None and not (unchanged or self.identity.resembles(encoded)):
             raise ValueError(
                 f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
-                "in their fitted order, so their edges are unknown. Pass those too: "
-                "predict(X, adjacency=A). For some nodes only: predict(Graph(X, A)[rows])."
+                "in their fitted order, so their edges are unknown. Pass those too, as in "
+                "predict(X, adjacency=A). For some nodes only, pass Graph(X, A)[rows]."
             )
 
         def prepare() -> PreparedGraph:

@@ -14,6 +14,8 @@ _LARGEST_WEIGHT = 1e25
 
 def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_array:
     """A float32 CSR copy in which repeated entries are added up and zeros are dropped."""
+    if hasattr(adjacency, "node_ids"):
+        raise TypeError("A matrix is needed here, not a Graph. Pass graph.adjacency.")
     matrix = from_tensor(adjacency)
     if not sparse.issparse(matrix):
         matrix = np.asarray(matrix)

@@ -104,10 +104,12 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
 def stack_rows(top: Table, *others: Table) -> Table:
     """One table above the other, in the container of the first."""
     if isinstance(top, pd.DataFrame):
-        below = (t if isinstance(t, pd.DataFrame) else pd.DataFrame(to_dense(t)) for t in others)
-        return pd.concat(
-            [top, *(t.set_axis(top.columns, axis=1) for t in below)], ignore_index=True
+        frames = [t if isinstance(t, pd.DataFrame) else pd.DataFrame(to_dense(t)) for t in others]
+        stacked = pd.concat(
+            [top, *(t.set_axis(top.columns, axis=1) for t in frames)], ignore_index=True
         )
+        # Where the tables' categories differ, pandas turns codes back into quantities.
+        return stacked.astype(dict.fromkeys(top.select_dtypes("category"), "category"))
     if sparse.issparse(top):
         return sparse.vstack([top, *map(sparse.csr_array, others)], format="csr")
     return np.vstack([top, *map(to_dense, others)])

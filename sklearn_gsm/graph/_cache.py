@@ -18,6 +18,8 @@ import xxhash
 from cachetools import LRUCache
 from sklearn.utils import Bunch
 
+from sklearn_gsm.graph._blocks import row_blocks
+
 _MAX_BYTES = 2**30
 _MAX_ENTRY_BYTES = _MAX_BYTES // 8
 
@@ -36,7 +38,12 @@ def cached(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
     @wraps(function)
     def lookup(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        key = digest((function.__module__, name, arguments, keywords, torch.get_num_threads()))
+        # These settings change a result's last digits.
+        modes = torch.get_num_threads(), *map(torch.is_autocast_enabled, ("cpu", "cuda"))
+        try:
+            key = digest((function.__module__, name, arguments, keywords, modes))
+        except (AttributeError, TypeError, pickle.PicklingError):  # A table can hold any object.
+            return function(*arguments, **keywords)
         with _lock:
             parts = _entries.get(key)
             (_misses if parts is None else _hits)[name] += 1
@@ -75,6 +82,9 @@ def clear_cache() -> None:
 
 class _ContentPickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and not value.flags.forc:  # It would be copied whole.
+            blocks = row_blocks(len(value), value[0].size)
+            return tuple, ([digest(value[rows].copy()) for rows in blocks],)
         if isinstance(value, np.memmap):
             return np.asarray, (np.asarray(value),)  # A subclass would be copied.
         if isinstance(value, torch.Tensor):

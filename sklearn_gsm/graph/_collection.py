@@ -17,7 +17,7 @@ def merge_graphs(graphs: Any) -> tuple[Graph, np.ndarray]:
     for number, graph in enumerate(graphs):
         if not isinstance(graph, Graph):
             raise TypeError(
-                f"X[{number}] is a {type(graph).__name__}, not a Graph. Convert it with "
+                f"X[{number}] is a {type(graph)}, not a Graph of this library. Convert it with "
                 "Graph(X, A), Graph.from_networkx or Graph.from_pyg."
             )
         if not 0 < len(graph) == graph.n_nodes:

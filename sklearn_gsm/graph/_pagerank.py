@@ -44,6 +44,10 @@ def pagerank(adjacency: Any, damping: float = 0.85, personalization: Any = None)
     check_scalar(damping, "damping", Real, min_val=0, max_val=1)
     matrix = check_adjacency(adjacency).astype(np.float64)
     n_nodes = matrix.shape[0]
+    if not n_nodes:
+        return np.zeros(0)
+    if isinstance(personalization, dict):
+        raise TypeError("personalization must be an array with a weight for each node, not a dict.")
     restart = np.ones(n_nodes) if personalization is None else np.asarray(personalization, float)
     if restart.shape != (n_nodes,) or not (0 < restart.sum() < np.inf and restart.min() >= 0):
         raise ValueError(

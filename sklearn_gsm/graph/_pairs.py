@@ -89,6 +89,10 @@ def shared_neighbors(edges: sparse.csr_array, pairs: np.ndarray, weights: np.nda
     for block in np.split(np.arange(len(pairs)), np.flatnonzero(np.diff(blocks)) + 1):
         owners, around = edges[small[block]].nonzero()
         if len(around):
-            shared = edges[large[block][owners], around] * weights[around]
-            totals[block] = np.bincount(owners, shared, len(block))
+            # SciPy's own look-up would scan a hub's whole row for each entry.
+            ends, places = np.unique(large[block], return_inverse=True)
+            keys = np.sort(np.ravel_multi_index(edges[ends].nonzero(), edges.shape))
+            wanted = np.ravel_multi_index((places[owners], around), edges.shape)
+            is_shared = keys.take(np.searchsorted(keys, wanted), mode="clip") == wanted
+            totals[block] = np.bincount(owners, is_shared * weights[around], len(block))
     return totals

@@ -11,6 +11,7 @@ from sklearn.utils import Bunch, check_random_state, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_gsm.estimators._explanation import column_names
+from sklearn_gsm.estimators._targets import as_label_array, read_scoring_labels, tidy
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._arrays import Table
 
@@ -36,7 +37,7 @@ def permutation_importance(
     X : Graph
         The rows to score, which should be held out: ``graph[test]``.
     y : array of shape (n_rows,)
-        Their labels.
+        Their labels. Unlabelled rows of a whole graph are skipped.
     columns : list or None, default=None
         The columns to shuffle, by name or, if they have none, by position. All by default.
     scoring : str, callable or None, default=None
@@ -56,9 +57,14 @@ def permutation_importance(
     """
     if not isinstance(X, Graph) or X.features is None:
         raise ValueError(
-            "X must be a Graph with features, such as Graph(X, A)[test]. For a plain table, use "
-            "sklearn.inspection.permutation_importance."
+            "X must be a Graph with columns to shuffle: Graph(X, A)[test] or, without edges, "
+            "Graph(X)[test]."
         )
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError("scoring must be one scorer. For several, make a call for each.")
+    if hasattr(estimator, "classes_"):
+        scored = read_scoring_labels(X, y, None, None, estimator.classes_)[0]
+        X, y = X[scored], tidy(as_label_array(y, X)[scored])
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     names = pd.Index(column_names(X))
     wanted = names if columns is None else pd.Index(np.atleast_1d(columns).tolist())

@@ -13,7 +13,7 @@ _STEP = (3.0, 3.3)  # between the centres of two cells of radius 1
 
 
 class MemoryDisplay:
-    """The most used cells: each medoid amid its ego-graph, coloured by the class it votes for.
+    """The most used cells: each medoid, coloured by its cell's top class, amid its ego-graph.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ class MemoryDisplay:
         path = np.pad(points[ends], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
         width = np.clip(30 / max(len(ends), 1), 0.1, 0.8)
         self.ax_.plot(*path.reshape(-1, 2).T, color=NEUTRAL, linewidth=width, zorder=1)
-        self.ax_.scatter(*points[1:].T, s=np.clip(500 / len(points), 4, 22), color=color)
+        self.ax_.scatter(*points[1:].T, s=np.clip(500 / len(points), 4, 22), color="#555555")
         self.ax_.scatter(*points[0], s=80, color=color, edgecolor="black")
         self.ax_.text(center[0], center[1] - 1.15, text, ha="center", va="top", fontsize=8)
 

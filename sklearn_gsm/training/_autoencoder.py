@@ -100,7 +100,7 @@ class Encoder:
 
 
 def _steps(graph: PreparedGraph, width: int, rng: np.random.Generator) -> Iterator[Step]:
-    adjacency = graph.adjacency
+    adjacency = graph.both_ways
     while True:
         nodes = rng.integers(graph.n_nodes, size=2 * _N_EDGES + _N_NEGATIVES)
         nodes[_N_EDGES : 2 * _N_EDGES] = nodes[:_N_EDGES]  # Without edges, each is its own partner.

@@ -30,7 +30,7 @@ class Descriptor:
 
 @dataclass
 class Description:
-    """The descriptors "own" and "diffused", and what they share."""
+    """The descriptors "own", "diffused" and perhaps "long", and what they share."""
 
     reduction: Projection
     n_steps: int

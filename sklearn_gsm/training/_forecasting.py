@@ -2,28 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 from sklearn.linear_model import ridge_regression
 from skorch.history import History
 from torch import Tensor, nn
 
-from sklearn_gsm.graph._adjacency import is_directed
 from sklearn_gsm.graph._blocks import map_rows
-from sklearn_gsm.graph._normalize import mean_operator
 from sklearn_gsm.nn._sparse import to_tensor
+from sklearn_gsm.preprocessing._series import SeriesScaling, Windows
 from sklearn_gsm.training._batches import Batch, Epochs, Step
 from sklearn_gsm.training._callbacks import KeepBest
 from sklearn_gsm.training._loop import Loop, kept_epoch
 from sklearn_gsm.training._model import Weights
 from sklearn_gsm.training._recipes import Schedule
 
-_LAGS, _PENALTIES = (4, 8, 16, 32, 64), (1e-4, 1e-3, 1e-2, 1e-1)
+_LAGS, _PENALTIES = (4, 8, 16, 32, 64), (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _RECENT, _KERNEL = 8, 3  # steps that the convolution over time reads, and its span
 _BATCH_SIZE, _MAX_STEPS = 512, 10
 _SAMPLE_ENTRIES, _MAX_JUDGED = 2**23, 5000
@@ -35,7 +33,7 @@ class _Network(nn.Module):
 
     def __init__(self, n_channels: int, n_lags: int, width: int, horizon: int) -> None:
         super().__init__()
-        self.linear = nn.Parameter(torch.zeros(n_channels * n_lags, horizon))
+        self.linear = nn.Buffer(torch.zeros(n_channels * n_lags, horizon))
         self.recent = min(n_lags, _RECENT)
         self.kernel = min(n_lags, _KERNEL)
         self.convolution = nn.Linear(n_channels * self.kernel, width)
@@ -58,34 +56,39 @@ class _SquaredError(nn.Module):
 
 
 @dataclass
-class _Examples:
-    """An example is a node and a time: the window before that time, and the values from it on."""
+class _Filter:
+    """Ridge regression from windows to targets. Older values are held closer to zero."""
 
-    channels: np.ndarray  # (time, nodes, channels), after ``padding`` rows of zeros
-    padding: int
-    values: np.ndarray  # (time, nodes), followed by a horizon of gaps
-    horizon: int
+    windows: Windows
+    n_lags: int
+    penalty: float
+    weights: np.ndarray
 
-    def draw(self, start: int, end: int, size: int, rng: np.random.Generator) -> np.ndarray:
-        count = (end - start) * self.values.shape[1]
-        return start * self.values.shape[1] + rng.choice(count, min(size, count), replace=False)
+    @classmethod
+    def fit_all(
+        cls, windows: Windows, n_lags: int, end: int, rng: np.random.Generator
+    ) -> list[Self]:
+        """One for each penalty, on the times before ``end``."""
+        n_channels = windows.scaling.n_channels
+        size = max(_SAMPLE_ENTRIES // (n_channels * max(n_lags, _LAGS[-1])), 1000)
+        numbers = windows.draw(_first(n_lags, end), end, size, rng)
+        freedom = np.tile(np.arange(n_lags, 0, -1) ** -0.5, n_channels)
+        inputs = windows.inputs(numbers, n_lags).reshape(len(numbers), -1) * freedom
+        weights = np.zeros((len(_PENALTIES), inputs.shape[1], windows.horizon))
+        for step, target in enumerate(windows.targets(numbers, end).T):
+            if (known := ~np.isnan(target)).any():
+                wanted = np.tile(target[known, None], len(_PENALTIES))
+                alphas = np.multiply(_PENALTIES, known.sum())
+                weights[:, :, step] = ridge_regression(inputs[known], wanted, alphas) * freedom
+        return [cls(windows, n_lags, *pair) for pair in zip(_PENALTIES, weights, strict=True)]
 
-    def get(self, numbers: np.ndarray, n_lags: int, end: int) -> tuple[np.ndarray, np.ndarray]:
-        """Targets from time ``end`` on count as missing."""
-        times, nodes = np.divmod(numbers, self.values.shape[1])
-        windows = sliding_window_view(self.channels, n_lags, axis=0)
-        ahead = times[:, None] + np.arange(self.horizon)
-        targets = np.where(ahead < end, self.values[ahead, nodes[:, None]], np.nan)
-        return windows[times + self.padding - n_lags, nodes], targets
+    def outputs(self, numbers: np.ndarray) -> np.ndarray:
+        return self.windows.inputs(numbers, self.n_lags).reshape(len(numbers), -1) @ self.weights
 
 
 @dataclass
 class Forecaster:
-    """Each node's scale, the matrices of the graph convolution, and the network."""
-
-    mean: np.ndarray
-    scale: np.ndarray
-    operators: list[sparse.csr_array]
+    scaling: SeriesScaling
     n_lags: int
     hidden_size: int
     horizon: int
@@ -103,113 +106,100 @@ class Forecaster:
     ) -> tuple[Self, History]:
         """``sizes`` are the lags, if given, the hidden size and the horizon.
 
-        The last fifth of the time chooses lags, penalty and epochs. Then all of it trains.
+        The last fifth of the time makes every choice. Then all of it trains.
         """
-        given, n_times = sizes[0], len(series)
-        frame = pd.DataFrame(series)
-        mean, spread = frame.mean().fillna(0).to_numpy(), frame.std(ddof=0).to_numpy()
-        scale = np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)
-        directions = [adjacency, adjacency.T.tocsr()] if is_directed(adjacency) else [adjacency]
+        (given, hidden_size, horizon), n_times = sizes, len(series)
         lags = [given] if given else [n for n in _LAGS if n <= max(n_times // 4, _LAGS[0])]
-        operators = list(map(mean_operator, directions))
-        model = cls(mean, scale, operators, max(lags), *sizes[1:], Weights({}, None))
-        values = np.pad(model._scaled(series), [(0, model.horizon), (0, 0)])
-        examples = _Examples(model._channels(series), max(lags), values, model.horizon)
-
         split = n_times - max(round(_HELD_OUT_SHARE * n_times), 1)
-        judged = examples.draw(split, n_times, _MAX_JUDGED, rng)
 
-        def error(n_lags: int, linear: np.ndarray) -> float:
-            windows, targets = examples.get(judged, n_lags, n_times)
-            return np.nansum(np.square(windows.reshape(len(windows), -1) @ linear - targets))
+        def windows(in_steps: bool, end: int) -> Windows:
+            return Windows(
+                series, SeriesScaling.fit(series[:end], adjacency, in_steps), max(lags), horizon
+            )
 
-        filters = {n: _filters(examples, n, split, rng) for n in lags}
-        choices = [(n, penalty) for n in lags for penalty in _PENALTIES]
-        model.n_lags, penalty = min(choices, key=lambda c: error(c[0], filters[c[0]][c[1]]))
-        linear = filters[model.n_lags][penalty]
-        history = model._train(examples, linear, split, judged, schedule, loop, rng)
-        linear = _filters(examples, model.n_lags, n_times, rng)[penalty]
-        schedule = replace(schedule, max_epochs=kept_epoch(history))
-        model._train(examples, linear, n_times, judged, schedule, loop, rng)
+        steps, levels = windows(True, split), windows(False, split)
+        judged = levels.draw(split, n_times, _MAX_JUDGED, rng)
+        truth, nodes = levels.truth(judged, n_times), judged[:, None] % levels.n_nodes
+        units = levels.scaling.is_live[nodes] / levels.scaling.scale[nodes]
+
+        def error(tried: _Filter) -> float:
+            return np.nansum(
+                ((tried.windows.unscaled(judged, tried.outputs(judged)) - truth) * units) ** 2
+            )
+
+        filters = (_Filter.fit_all(each, n, split, rng) for each in (steps, levels) for n in lags)
+        best = min(chain.from_iterable(filters), key=error)
+        model = cls(best.windows.scaling, best.n_lags, hidden_size, horizon, Weights({}, None))
+        history = model._train(best, split, judged, schedule, loop, rng)
+        misses = np.nan_to_num(best.outputs(judged) - best.windows.targets(judged, n_times))
+        is_needed = min(history[:, "valid_loss"]) < np.square(misses).mean()
+
+        whole = windows(model.scaling.in_steps, n_times)
+        final = _Filter.fit_all(whole, model.n_lags, n_times, rng)[_PENALTIES.index(best.penalty)]
+        model.scaling, model.weights = whole.scaling, Weights.of(model._network(loop.like, final))
+        if is_needed:
+            schedule = replace(schedule, max_epochs=kept_epoch(history))
+            model._train(final, n_times, judged, schedule, loop, rng)
         return model, history
 
     def _train(
         self,
-        examples: _Examples,
-        linear: np.ndarray,
+        start: _Filter,
         end: int,
         judged: np.ndarray,
         schedule: Schedule,
         loop: Loop,
         rng: np.random.Generator,
     ) -> History:
-        """On the times before ``end``, starting from the ``linear`` filter, which stays fixed."""
-        like, n_times = loop.like, len(examples.values) - self.horizon
-        network = self._network(like)
-        network.linear.requires_grad_(False).copy_(to_tensor(linear, like))
+        """Learn, on the times before ``end``, what the filter misses."""
+        like, windows, network = loop.like, start.windows, self._network(loop.like, start)
 
         def step(numbers: np.ndarray, until: int) -> Step:
-            windows, targets = (
-                to_tensor(p, like) for p in examples.get(numbers, self.n_lags, until)
-            )
-            return Batch(windows, targets), targets
+            targets = to_tensor(windows.targets(numbers, until), like)
+            return Batch(to_tensor(windows.inputs(numbers, self.n_lags), like), targets), targets
 
         def steps() -> Iterator[Step]:
             while True:
-                yield step(examples.draw(_first(self.n_lags, end), end, _BATCH_SIZE, rng), end)
+                yield step(windows.draw(_first(self.n_lags, end), end, _BATCH_SIZE, rng), end)
 
-        n_steps = min(-(-end * len(self.mean) // _BATCH_SIZE), _MAX_STEPS)
-        keeper = KeepBest(None, end < n_times, like, schedule.patience)
-        batches, validation = Epochs(steps(), n_steps), [step(judged, n_times)]
+        n_steps = min(-(-end * windows.n_nodes // _BATCH_SIZE), _MAX_STEPS)
+        keeper = KeepBest(None, end < windows.n_times, like, schedule.patience)
+        batches, validation = Epochs(steps(), n_steps), [step(judged, windows.n_times)]
         history = loop.run(
             network, schedule, batches, validation, [keeper], criterion=_SquaredError()
         )
         self.weights = Weights.of(network)
         return history
 
-    @torch.no_grad()
     def predict(self, history: np.ndarray, like: Tensor) -> np.ndarray:
-        network = self.weights.load(lambda: self._network(like))
+        recent = history[-self.n_lags - 1 :]
         # Only gaps at the window's start need the time before it.
-        has_gaps = np.isnan(history[-self.n_lags :][0]).any()
-        channels = self._channels(history if has_gaps else history[-self.n_lags :])
-        windows = channels[-self.n_lags :].transpose(1, 2, 0)
-        scaled = map_rows(lambda some: network(to_tensor(some, like)).cpu().numpy(), windows, 256)
-        return scaled.T * self.scale + self.mean
+        series = history if np.isnan(recent[0]).any() else recent
+        windows = Windows(series, self.scaling, self.n_lags, self.horizon)
+        return self._forecast(windows, windows.between(len(series), len(series) + 1), like).T
 
-    def _network(self, like: Tensor) -> _Network:
-        n_channels = 1 + 2 * len(self.operators)
-        return _Network(n_channels, self.n_lags, self.hidden_size, self.horizon).to(like)
+    def errors(self, series: np.ndarray, like: Tensor) -> np.ndarray:
+        """Of the forecasts from each time of the second half on; NaN where the truth is unknown."""
+        windows = Windows(series, self.scaling, self.n_lags, self.horizon)
+        numbers = windows.between(len(series) // 2, len(series))
+        return self._forecast(windows, numbers, like) - windows.truth(numbers, len(series))
 
-    def _scaled(self, series: np.ndarray) -> np.ndarray:
-        return ((series - self.mean) / self.scale).astype(np.float32)
+    @torch.no_grad()
+    def _forecast(self, windows: Windows, numbers: np.ndarray, like: Tensor) -> np.ndarray:
+        network = self.weights.load(lambda: self._network(like))
 
-    def _channels(self, series: np.ndarray) -> np.ndarray:
-        """Each node's values and their means one and two hops away. Gaps repeat the last value."""
-        own = pd.DataFrame(self._scaled(series)).ffill().fillna(0).to_numpy().T
-        near = [operator @ own for operator in self.operators]
-        far = [operator @ values for operator, values in zip(self.operators, near, strict=True)]
-        return np.pad(np.stack([own, *near, *far]).T, [(self.n_lags, 0), (0, 0), (0, 0)])
+        def outputs(some: np.ndarray) -> np.ndarray:
+            return network(to_tensor(windows.inputs(some, self.n_lags), like)).cpu().numpy()
+
+        return windows.unscaled(numbers, map_rows(outputs, numbers, 4 * self.n_lags))
+
+    def _network(self, like: Tensor, start: _Filter | None = None) -> _Network:
+        network = _Network(self.scaling.n_channels, self.n_lags, self.hidden_size, self.horizon)
+        if start is not None:
+            network.linear.copy_(torch.from_numpy(start.weights))
+        return network.to(like)
 
 
 def _first(n_lags: int, end: int) -> int:
     """The first time with a whole window before it, unless that leaves too few."""
     return min(n_lags, end // 2)
-
-
-def _filters(
-    examples: _Examples, n_lags: int, end: int, rng: np.random.Generator
-) -> dict[float, np.ndarray]:
-    """Ridge regression for each penalty. Older values are held closer to zero."""
-    n_channels = examples.channels.shape[2]
-    size = max(_SAMPLE_ENTRIES // (n_channels * max(n_lags, _LAGS[-1])), 1000)
-    windows, targets = examples.get(examples.draw(_first(n_lags, end), end, size, rng), n_lags, end)
-    freedom = np.tile(np.arange(n_lags, 0, -1) ** -0.5, n_channels)
-    inputs = windows.reshape(len(windows), -1) * freedom
-    filters = np.zeros((len(_PENALTIES), inputs.shape[1], examples.horizon))
-    for step, target in enumerate(targets.T):
-        if (known := ~np.isnan(target)).any():
-            wanted = np.tile(target[known, None], len(_PENALTIES))
-            alphas = np.multiply(_PENALTIES, known.sum())
-            filters[:, :, step] = ridge_regression(inputs[known], wanted, alphas) * freedom
-    return dict(zip(_PENALTIES, filters, strict=True))

@@ -51,12 +51,15 @@ class PreparedGraph:
     def reverse(self) -> sparse.csr_array:
         return self.adjacency.T.tocsr() if self.is_directed else self.adjacency
 
+    @property
+    def both_ways(self) -> sparse.csr_array:
+        return self.adjacency.maximum(self.reverse) if self.is_directed else self.adjacency
+
     def step(self, direction: str) -> sparse.csr_array:
         """One step of diffusion. Its kind depends on ``direction`` alone, not on this graph."""
         if direction not in self._steps:
-            edges = self.reverse if direction == "in" else self.adjacency
-            if direction == "both" and self.is_directed:
-                edges = edges.maximum(self.reverse)
+            edges = self.both_ways if direction == "both" else self.adjacency
+            edges = self.reverse if direction == "in" else edges
             self._steps = {direction: _diffusion_operator(edges, one_way=direction != "both")}
         return self._steps[direction]
 

@@ -123,7 +123,7 @@ def _some_edges(edges: sparse.csr_array, encoded: Features) -> sparse.csr_array:
 
 
 def choose_description(
-    graph: PreparedGraph, probe: Probe, n_labels: int, n_steps: int
+    graph: PreparedGraph, probe: Probe, n_labels: int, n_steps: int, wants_long: bool
 ) -> tuple[Description, str]:
     """Add the descriptors to the graph's inputs. Returns them, and the more useful direction."""
     reduction = probe.team.agree(Projection.reducing(graph.inputs["features"]))
@@ -161,6 +161,10 @@ def choose_description(
 
     own = descriptor("none")
     diffused = own if propagation == "none" else descriptor(propagation)
-    description.descriptors = probe.team.agree({"own": own, "diffused": diffused})
+    descriptors = {"own": own, "diffused": diffused}
+    # The probe cannot foresee what self-training makes of the smoothest vectors.
+    if wants_long and propagation not in ("long", "none"):
+        descriptors["long"] = descriptor("long")
+    description.descriptors = probe.team.agree(descriptors)
     description.add_to(graph, everyone, blocks)
     return description, direction

@@ -77,7 +77,7 @@ class Recipe(Schedule):
 
     @property
     def uses_edges(self) -> bool:
-        return self.backbone != "ppr" or self.inputs == "diffused"
+        return self.backbone != "ppr" or self.inputs in ("diffused", "long")
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ class Situation:
     n_nodes: int
     n_edges: int
     n_labels: int  # their effective number, which unequal weights lower
-    n_unlabelled: int
+    has_few_labels: bool
+    has_long_way: bool  # a descriptor "long", beside the chosen one
     can_compare: bool
     is_directed: bool
     is_weighted: bool
@@ -112,10 +113,14 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
         recipes.append(replace(whole, name="no edges, all columns", **settings.given))
     if situation.edges_help:
         recipes.append(ppr)
-    if situation.n_unlabelled > 0.75 * situation.n_nodes and situation.n_labels < N_GUESSED:
+    if situation.has_few_labels:
         recipes.append(replace(ppr, name="ppr, self-trained", self_training="guesses"))
         if situation.edges_help:
             recipes.append(replace(ppr, name="ppr, labels spread", self_training="labels"))
+        if situation.has_long_way:
+            recipes.append(
+                replace(ppr, name="ppr, long, self-trained", inputs="long", self_training="guesses")
+            )
     # A deep network reads the whole graph in every epoch, and needs many labels to repay that.
     deep = (
         situation.n_labels >= max(_MANY_LABELS, situation.n_nodes / 10) and not situation.is_table

@@ -13,7 +13,7 @@ from sklearn_gsm.training._outcome import Outcome, Usage, tabulate
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._probe import Probe, choose_description
 from sklearn_gsm.training._race import Candidate, race
-from sklearn_gsm.training._recipes import LONG_WAY, SHORT_WAY, Settings, Situation, plan
+from sklearn_gsm.training._recipes import LONG_WAY, N_GUESSED, SHORT_WAY, Settings, Situation, plan
 from sklearn_gsm.training._scoring import best_share, fit_temperature, mix
 from sklearn_gsm.training._trainer import Trainer
 from sklearn_gsm.training._votes import MAX_VOTERS, Ballot, Votes
@@ -34,10 +34,14 @@ def search(
     model = Model(labels.n_classes, None, [], None, 1.0)
     trainer = Trainer(graph, settings, rng, probe.team)
     direction, n_labels = "out", round(labels.effective_size)
+    has_few_labels = len(labels) < graph.n_nodes / 4 and n_labels < N_GUESSED
     if settings.votes or settings.backbone in ("auto", "ppr", "directed"):
         # Votes should not widen the receptive field of a backbone that looks only a few hops far.
         n_steps = LONG_WAY if settings.backbone in ("auto", "ppr") else SHORT_WAY
-        model.description, direction = choose_description(graph, probe, n_labels, n_steps)
+        wants_long = has_few_labels and settings.backbone == "auto"
+        model.description, direction = choose_description(
+            graph, probe, n_labels, n_steps, wants_long
+        )
         trainer.direction = model.description.descriptors["diffused"].direction
 
     folds = _choose_folds(labels, validation, settings, rng)
@@ -47,7 +51,8 @@ def search(
         n_nodes=graph.n_nodes,
         n_edges=graph.adjacency.nnz,
         n_labels=n_labels,
-        n_unlabelled=graph.n_nodes - len(labels),
+        has_few_labels=has_few_labels,
+        has_long_way="long" in graph.inputs,
         can_compare=can_compare,
         is_directed=graph.is_directed,
         is_weighted=graph.n_linked is None and bool((graph.adjacency.data != 1).any()),
@@ -59,6 +64,9 @@ def search(
     candidates = race(plan(settings, situation), panel, trainer)
     members = sorted((c for c in candidates if c.share > 0), key=lambda c: -c.share)
     leader, blend = members[0], np.sum([c.share * c.calibrated() for c in members], axis=0)
+
+    if model.description is not None and all(c.recipe.inputs != "long" for c in members):
+        model.description.descriptors.pop("long", None)
 
     cells = leader.cells
     if settings.votes and cells is None:

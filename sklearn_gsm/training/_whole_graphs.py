@@ -67,7 +67,7 @@ class _Network(nn.Module):
 
     def forward(self, inputs: _Input) -> Tensor:
         means = inputs.means @ self.nodes(inputs.nodes).relu()
-        # With the sizes, means say as much as sums, and stay in range for a graph of any size.
+        # With the sizes, means say as much as sums, and keep a bounded scale.
         pooled = torch.cat([means, means * inputs.sizes[:, :1], inputs.sizes], 1)
         return self.head(relu_dropout(self.readout(pooled), self.dropout, self.training))
 
@@ -78,6 +78,7 @@ class GraphModel:
 
     recipe: Recipe
     n_classes: int
+    size_range: np.ndarray
     size_mean: np.ndarray
     size_scale: np.ndarray
     networks: list[Weights]
@@ -94,7 +95,8 @@ class GraphModel:
         rng: np.random.Generator,
     ) -> tuple[Self, History]:
         sizes = graphs.sizes()
-        model = cls(recipe, labels.n_classes, sizes.mean(0), sizes.std(0).clip(0.02), [], 1.0)
+        scales = np.quantile(sizes, [0, 1], axis=0), sizes.mean(0), sizes.std(0).clip(0.02)
+        model = cls(recipe, labels.n_classes, *scales, [], 1.0)
         folds = make_folds(labels, rng)[:_MAX_NETWORKS]
         runs = [model._train(graphs, fold, batch_size, loop, rng) for fold in folds]
         if len(held_out := join([fold.held_out for fold in folds])):
@@ -134,7 +136,8 @@ class GraphModel:
         return network(validation[0].inputs).detach().softmax(1).cpu().numpy(), history
 
     def _scaled_sizes(self, graphs: Collection) -> np.ndarray:
-        return (graphs.sizes() - self.size_mean) / self.size_scale
+        # The readout has learnt nothing about sizes beyond the fitted ones.
+        return (graphs.sizes().clip(*self.size_range) - self.size_mean) / self.size_scale
 
     @torch.no_grad()
     def predict(self, graphs: Collection) -> np.ndarray:

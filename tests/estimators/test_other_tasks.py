@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_gsm import (
@@ -25,7 +26,7 @@ from sklearn_gsm import (
     LinkPredictor,
     split_edges,
 )
-from sklearn_gsm.datasets import load_npz, make_node_classification
+from sklearn_gsm.datasets import load_npz
 from sklearn_gsm.graph._pairs import shared_neighbors
 
 BRIEF = {"max_epochs": 2, "random_state": 0, "device": "cpu"}
@@ -66,7 +67,8 @@ def test_it_clones_pickles_and_repeats(kind, data):
     assert_array_equal(answer(train(clone(model), data), data), expected)
     assert_array_equal(answer(pickle.loads(saved := pickle.dumps(model)), data), expected)
     assert not [a for _, a, _ in pickletools.genops(saved) if str(a).startswith("sklearn_gsm.")]
-    assert not np.array_equal(answer(train(model.set_params(random_state=1), data), data), expected)
+    reseeded = train(clone(model).set_params(random_state=1), data)
+    assert reseeded.history_[:, "train_loss"] != model.history_[:, "train_loss"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -167,12 +169,52 @@ def test_recommendations_are_the_best_unlinked_pairs(data, adjacency, has_featur
         assert set(model.recommend(ids[row], 1000).candidate) == set(free)
 
 
+def test_tuples_are_ids_too(data):
+    graph = Graph(data.X, data.adjacency, ids=[divmod(row, 10) for row in range(150)])
+    model, plain = LinkPredictor(**BRIEF).fit(graph), train(LinkPredictor(**BRIEF), data)
+    assert model.decision_function([[(0, 1), (2, 3)]]) == plain.decision_function([[1, 23]])
+    assert model.recommend((0, 1), 2).equals(model.recommend(graph[[1]], 2))
+
+
+def test_an_embedding_ignores_the_direction_of_edges(data):
+    one_way = sparse.triu(data.adjacency)
+    first, second = (
+        GraphEmbedding(**BRIEF).fit_transform(Graph(data.X, edges))
+        for edges in (one_way, one_way.T)
+    )
+    assert_allclose(first, second, atol=1e-4)
+
+
+def test_graphs_far_larger_than_the_fitted_ones_keep_their_class():
+    def ring(size, label):
+        return Graph(np.full((size, 1), label), np.roll(np.eye(size), 1, axis=1))
+
+    y = [0, 1] * 10
+    model = GraphClassifier(random_state=0).fit([ring(15, label) for label in y], y)
+    chances = model.predict_proba([ring(size, 1) for size in (15, 600, 3)])[:, 1]
+    assert_allclose(chances, chances[0], atol=1e-4)
+
+
+def test_categories_stay_categories_though_each_graph_has_its_own():
+    codes = [pd.DataFrame({"atom": [6, 7 + n % 3, 6]}) for n in range(9)]
+    by_kind = [
+        GraphClassifier(**BRIEF).fit(graphs, np.arange(9) % 3 == 1).predict_proba(graphs)
+        for kind in ("category", str)
+        for graphs in [[Graph(table.astype(kind), np.eye(3, k=1)) for table in codes]]
+    ]
+    assert_allclose(*by_kind)
+
+
 def test_bad_pairs_and_graphs_are_refused(data):
     model = train(LinkPredictor(**BRIEF), data)
     with pytest.raises(ValueError, match="unknown ids"):
         model.predict([[0, 150]])
     with pytest.raises(ValueError, match="transpose"):
         model.predict(np.zeros((2, 5), dtype=int))
+    with pytest.raises(ValueError, match="not a mask"):
+        model.recommend(data.label_mask)
+    with pytest.raises(ValueError, match="split_edges"):
+        model.fit(Graph(data.X, data.adjacency)[:9])
     with pytest.raises(ValueError, match="Graph with edges"):
         model.fit(data.X)
     with pytest.raises(ValueError, match="at least two linked"):
@@ -226,19 +268,52 @@ def test_a_forecast_reads_only_its_window_and_fitted_scales():
     series = waves()
     model = GraphForecaster(n_lags=4, **BRIEF).fit(series[:100], adjacency=np.eye(6, k=1))
     expected, changed = model.predict(series), series.copy()
-    changed[:-4] *= 1000
+    changed[:-5] *= 1000
     assert_array_equal(model.predict(changed), expected)
-    assert_array_equal(model.predict(pl.DataFrame(series).to_numpy()[-4:]), expected)
-    changed[-4:-2, 0], series[-4:-2, 0] = np.nan, changed[-5, 0]
+    assert_array_equal(model.predict(pl.DataFrame(series[-5:]).to_numpy()), expected)
+    changed[-5:-2, 0], series[-5:-2, 0] = np.nan, changed[-6, 0]
     assert_array_equal(model.predict(changed), model.predict(series))
     assert np.isfinite(model.predict(series[-1:])).all()
 
 
-def test_noise_cannot_be_forecast_so_no_future_value_leaks():
+def test_the_held_out_times_do_not_train_and_no_window_holds_its_target():
+    def losses(series):
+        model = GraphForecaster(2, n_lags=8, **BRIEF).fit(series, adjacency=np.eye(40, k=1))
+        return [model.history_[:, name] for name in ("train_loss", "valid_loss")]
+
     noise = np.random.default_rng(0).standard_normal((200, 40))
-    edges = make_node_classification(40, random_state=0).adjacency
-    model = GraphForecaster(2, random_state=0).fit(noise, adjacency=edges)
-    assert min(model.history_[:, "valid_loss"]) > 0.9
+    train_loss, valid_loss = losses(noise)
+    assert min(valid_loss) > 0.9
+    noise[160:] *= 1.001
+    assert losses(noise)[0] == train_loss
+
+
+def walks(n_nodes):
+    return 1000 + 10 * np.random.default_rng(0).standard_normal((100, n_nodes)).cumsum(axis=0)
+
+
+def test_random_walks_are_not_pulled_to_their_mean():
+    series = walks(100)
+    model = GraphForecaster(random_state=0).fit(series[:50], adjacency=np.eye(100, k=1))
+    assert -model.score(series) < 1.05 * np.mean(np.diff(series[49:], axis=0) ** 2)
+
+
+@pytest.mark.parametrize("before", [np.nan, 0, np.arange(80) % 2 * 1e-3])
+def test_a_node_that_wakes_up_late_does_not_disturb_the_others(before):
+    series, ring = walks(5), np.roll(np.eye(5), 1, axis=1)
+    series[:80, 0] = before
+    model = GraphForecaster(random_state=0).fit(series[:80], adjacency=ring + ring.T)
+    for time in (82, 100):
+        assert_allclose(model.predict(series[:time])[0, 1:], series[time - 1, 1:], atol=50)
+
+
+def test_the_score_is_that_of_rolling_forecasts_and_serves_a_search():
+    series = waves()
+    search = GridSearchCV(GraphForecaster(**BRIEF), {"n_lags": [1, 8]}, cv=TimeSeriesSplit(2))
+    assert search.fit(series, adjacency=np.eye(6, k=1)).best_params_ == {"n_lags": 8}
+    series += np.random.default_rng(0).standard_normal(series.shape)
+    forecasts = np.vstack([search.predict(series[:time]) for time in range(60, 120)])
+    assert search.score(series) == pytest.approx(-np.mean((forecasts - series[60:]) ** 2), 1e-3)
 
 
 def test_chickenpox(data_folder):
@@ -246,7 +321,7 @@ def test_chickenpox(data_folder):
     series = data.X.toarray().T
     model = GraphForecaster(random_state=0).fit(series[:416], adjacency=data.adjacency)
     forecasts = np.vstack([model.predict(series[:time]) for time in range(416, 521)])
-    assert np.mean(np.square(forecasts - series[416:])) < 0.75
+    assert np.mean(np.square(forecasts - series[416:])) < 0.725
 
 
 @pytest.mark.parametrize(
@@ -254,6 +329,8 @@ def test_chickenpox(data_folder):
     [
         (waves().T, "a column for each node"),
         (waves(4), "at least 6"),
+        (waves()[:, 0], "reshape"),
+        (pd.DataFrame(waves(), pd.date_range("2020", periods=121).delete(9)), "asfreq"),
         (pd.DataFrame(waves(), pd.date_range("2020", periods=120)[::-1]), "sort_index"),
         (pd.DataFrame(waves()[:, :5], pd.date_range("2020", periods=120)).reset_index(), "index"),
     ],

@@ -1,5 +1,9 @@
+import enum
+
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
@@ -47,6 +51,26 @@ def test_changing_a_result_does_not_change_the_next(data):
     for _ in range(2):
         cosine_neighbors(data.X, 5)[:] = 0
     assert_array_equal(cosine_neighbors(data.X, 5), expected)
+
+
+def test_a_strided_view_is_keyed_by_its_content(data):
+    before = cosine_neighbors(view := data.X[:, 1:], 5)
+    data.X[:, 3] *= 9
+    assert not np.array_equal(cosine_neighbors(view, 5), before)
+
+
+def test_low_precision_results_are_kept_apart(data):
+    expected = cosine_neighbors(data.X, 20)
+    clear_cache()
+    with torch.autocast("cpu"):
+        cosine_neighbors(data.X, 20)
+    assert_array_equal(cosine_neighbors(data.X, 20), expected)
+
+
+def test_values_that_cannot_be_pickled_pass_the_cache_by(fit, data):
+    kinds = list(enum.Enum("Local", "a b c"))
+    frame = pd.DataFrame({"kind": pd.Categorical([kinds[label] for label in data.y])})
+    assert fit(X=frame).score(frame, data.y) > 0.8
 
 
 def test_the_cache_is_bounded():

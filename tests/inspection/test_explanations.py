@@ -111,6 +111,22 @@ def test_a_new_row_of_a_table_names_fitted_rows(quick, data):
     assert "n8" in found.neighbors.index
 
 
+def test_the_rows_of_a_dataframe_go_by_its_index(quick, data):
+    table = pd.DataFrame(data.X, index=np.arange(150) + 1000)
+    found = quick().fit(table[:100], data.y[:100]).explain(table.loc[[1120]])
+    assert found.id == 1120
+    assert {*found.neighbors.index, *found.cells.medoid} <= set(table.index[:100])
+
+
+def test_permutation_importance_skips_unlabelled_rows(fit, data):
+    graph, mask, options = Graph(data.X, data.adjacency), data.label_mask, {"random_state": 0}
+    marked, selected = (
+        permutation_importance(fit(), X, y, columns=[0], scoring="neg_log_loss", **options)
+        for X, y in [(graph, np.where(mask, data.y, -1)), (graph[mask], data.y[mask])]
+    )
+    assert marked.importances.equals(selected.importances)
+
+
 def test_a_graph_without_features_is_explained_by_its_structure(quick, data):
     graph, degrees = Graph(None, data.adjacency), data.adjacency.sum(axis=1)
     clf = quick(backbone="sage", max_epochs=40).fit(graph, degrees > 6)
