@@ -55,7 +55,7 @@ def gin(train, y, test):
     torch.manual_seed(0)
     model = torch.nn.ModuleList(
         [
-            GIN(train[0].shape[1], 32, 3, norm="batch_norm"),
+            GIN(train[0].shape[1], 32, 3),
             MLP([32, 32, int(y.max()) + 1], norm=None, dropout=0.5),
         ]
     )
