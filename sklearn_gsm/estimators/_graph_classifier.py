@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._parameters import find_device, isolated
@@ -106,9 +105,10 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
                 _samples(X), y, label_mask, None, sample_weight, self.class_weight
             )
             automatic = self.preprocessing is not None
-            encoding = Encoding.fit(_columns(merged), automatic)
-            scaling = Scaling.likeliest(encoding.transform(_columns(merged)), automatic)
-            graphs = _collect(merged, offsets, encoding, scaling, loop.like)
+            encoding = Encoding.fit(columns := _columns(merged), automatic)
+            scaling = Scaling.likeliest(encoded := encoding.transform(columns), automatic)
+            prepared = PreparedGraph(scaling.transform(encoded), merged.adjacency, loop.like)
+            graphs = Collection(prepared, offsets)
             batch_size = self.batch_size or _DEFAULT_BATCH_SIZE
             fitted = GraphModel.fit(graphs, labels, self._recipe(merged), batch_size, loop, rng)
         self._check_columns(merged, reset=True)
@@ -140,7 +140,8 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         (merged, offsets), like = merge_graphs(X), find_device(self.device)
         self._check_columns(merged, reset=False)
         with isolated(like):
-            graphs = _collect(merged, offsets, self._encoding, self._scaling, like)
+            features = self._scaling.transform(self._encoding.transform(_columns(merged)))
+            graphs = Collection(PreparedGraph(features, merged.adjacency, like), offsets)
             return finite(self._model.predict(graphs))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -166,10 +167,3 @@ def _columns(merged: Graph) -> Table:
     """Without features, a node starts from its weighted degree."""
     assert merged.adjacency is not None
     return merged.features if merged.shape[1] else np.log1p(merged.adjacency.sum(axis=1))[:, None]
-
-
-def _collect(
-    merged: Graph, offsets: np.ndarray, encoding: Encoding, scaling: Scaling, like: Tensor
-) -> Collection:
-    features = scaling.transform(encoding.transform(_columns(merged)))
-    return Collection(PreparedGraph(features, merged.adjacency, like), offsets)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from sklearn_gsm.estimators._targets import read_scoring_labels
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._adjacency import same_entries
+from sklearn_gsm.graph._adjacency import same_entries, undirected
 from sklearn_gsm.inspection._plotting import FOR, NEUTRAL, make_axes, unwrap
 
 _COLORS = {"with memory": FOR, "without memory": NEUTRAL}
@@ -92,7 +92,7 @@ def _shared_edges(*graphs: Any) -> Any:
         raise ValueError(
             "X_train and X_test must be rows of one Graph with edges: graph[train], graph[test]."
         )
-    return first + first.T
+    return undirected(first)
 
 
 def _grouped(correct: dict[str, Any], values: np.ndarray, ends: dict[str, Any]) -> pd.DataFrame:

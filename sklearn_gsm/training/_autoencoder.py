@@ -74,7 +74,8 @@ class Encoder:
         everyone = np.arange(graph.n_nodes)
         description = Description(Projection.reducing(graph.inputs["features"]), LONG_WAY, {})
         blocks = description.blocks(graph, "both", everyone)
-        sample = [block[sample_rows(graph.n_nodes)] for block in blocks]
+        sampled = sample_rows(graph.n_nodes)
+        sample = [block[sampled] for block in blocks]
         projection = Projection.mixing(sample, PROPAGATIONS["short"], _N_TRUSTED)
         description.descriptors["diffused"] = Descriptor("short", "both", projection)
         description.add_to(graph, everyone, blocks)
@@ -90,8 +91,7 @@ class Encoder:
     @torch.no_grad()
     def encode(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
         """Unit vectors for distinct ``rows``, which rise."""
-        if "diffused" not in graph.inputs:
-            self.description.add_to(graph, rows)
+        self.description.add_to(graph, rows)
         inputs, like = graph.inputs["diffused"], graph.like
         network = self.weights.load(lambda: _Network(inputs.shape[1], self.width).to(like))
         return map_rows(

@@ -34,6 +34,12 @@ class Batch:
 Step = tuple[Batch, Tensor]  # skorch's callbacks expect the classes beside the input
 
 
+def labelled_step(inputs: Any, labels: Labels, weights: np.ndarray, like: Tensor) -> Step:
+    targets = to_tensor(labels.one_hot * weights[:, None], like)
+    classes = torch.as_tensor(labels.classes, dtype=torch.int64, device=like.device)
+    return Batch(inputs, targets), classes
+
+
 @dataclass
 class Batcher:
     """Each rank takes a share of every step's labels, so all ranks make the same steps."""
@@ -75,10 +81,8 @@ class Batcher:
         return self._step(labels[own], weights[own], rng)
 
     def _step(self, labels: Labels, weights: np.ndarray, rng: np.random.Generator | None) -> Step:
-        like = self.graph.like
-        targets = to_tensor(labels.one_hot * weights[:, None], like)
-        classes = torch.as_tensor(labels.classes, dtype=torch.int64, device=like.device)
-        return Batch(self.graph.network_input(self.recipe, labels.rows, rng), targets), classes
+        inputs = self.graph.network_input(self.recipe, labels.rows, rng)
+        return labelled_step(inputs, labels, weights, self.graph.like)
 
 
 @dataclass

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn_gsm.graph._adjacency import undirected
 from sklearn_gsm.graph._blocks import map_rows
 from sklearn_gsm.graph._pairs import shared_neighbors
+from sklearn_gsm.nn._sparse import to_tensor
 
 _BLOCK_ENTRIES = 2**23
 
@@ -61,8 +62,8 @@ class LinkModel:
     def best_partners(self, rows: np.ndarray, k: int) -> Iterator[np.ndarray]:
         """Blocks of pairs: each row with its k best nodes that no edge joins to it yet."""
         signals, (by_cosine, by_shared, by_degree) = self.signals, self.weights.tolist()
-        vectors, n_nodes = torch.as_tensor(signals.vectors.copy()), len(signals.vectors)
-        base, step = torch.tensor(by_degree * signals.popularity), _BLOCK_ENTRIES // n_nodes + 1
+        base, n_nodes = torch.tensor(by_degree * signals.popularity), len(signals.vectors)
+        vectors, step = to_tensor(signals.vectors, base), _BLOCK_ENTRIES // n_nodes + 1
         for start in range(0, len(rows), step):
             block = rows[start : start + step]
             scores = torch.addmm(base, vectors[block], vectors.T, alpha=by_cosine)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from sklearn_gsm.nn._activations import relu_dropout
 from sklearn_gsm.nn._hops import NetworkInput
 from sklearn_gsm.nn._sparse import SparseOperator, to_tensor
-from sklearn_gsm.training._batches import Batch, Epochs, Step
+from sklearn_gsm.training._batches import Epochs, Step, labelled_step
 from sklearn_gsm.training._callbacks import KeepBest
 from sklearn_gsm.training._labels import Fold, Labels, join, make_folds
 from sklearn_gsm.training._loop import Loop
@@ -110,8 +110,7 @@ class GraphModel:
         recipe, sizes, like = self.recipe, self._scaled_sizes(graphs), loop.like
 
         def step(labels: Labels, weights: np.ndarray) -> Step:
-            targets = to_tensor(labels.one_hot * weights[:, None], like)
-            return Batch(graphs.cut(recipe, labels.rows, sizes), targets), targets.argmax(1)
+            return labelled_step(graphs.cut(recipe, labels.rows, sizes), labels, weights, like)
 
         # Cutting a batch out costs more than training on it, so only their order changes.
         n_steps = -(-len(fold.train) // batch_size)
