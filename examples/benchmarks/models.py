@@ -1,6 +1,5 @@
 """Every row that the benchmark can measure, by name."""
 
-from dataclasses import replace
 from functools import partial
 
 import peers
@@ -22,10 +21,12 @@ def default(task, **parameters):
     return fit_and_predict(task, sklearn_gsm.GSMGNNClassifier(**parameters))
 
 
-def one_mask(task):
-    """The default, given the training and the validation labels as one label_mask."""
-    labelled = task.train | task.validation
-    return default(replace(task, train=labelled, validation=task.validation & False))
+def users_call(task):
+    """What the manual teaches: all known labels, and no validation_mask."""
+    graph, known = sklearn_gsm.Graph(task.X, task.adjacency), task.train | task.validation
+    classifier = sklearn_gsm.GSMGNNClassifier(device=task.device, random_state=task.seed)
+    classifier.fit(graph[known], task.y[known])
+    return task.all_classes(classifier.classes_, classifier.predict_proba(graph))
 
 
 def paper(task, **parameters):
@@ -39,7 +40,7 @@ MODELS = {
     "boosting": peers.boosting,
     "default": default,
     "default-no-memory": partial(default, n_memories=0),
-    "default-one-mask": one_mask,
+    "default-one-mask": users_call,
     "paper": paper,
     "paper-200": partial(paper, max_epochs=200, patience=None),
     "paper-no-memory": partial(paper, n_memories=0),

@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from sklearn_gsm.estimators._parameters import check_parameters, draw_seed, find_device, isolated
+from sklearn_gsm.estimators._isolation import draw_seed, isolated
+from sklearn_gsm.estimators._parameters import check_parameters
 from sklearn_gsm.estimators._saving import FORMAT_VERSION, from_plain, to_plain, upgrade
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.training._loop import Loop
@@ -28,8 +29,8 @@ class GraphEstimator(BaseEstimator):
         """Check the parameters, and give a fit its device and a random state of its own."""
         parameters = self.get_params(deep=False)
         check_parameters(parameters)
-        like, seed = find_device(parameters["device"]), draw_seed(parameters["random_state"])
-        with isolated(like, seed):
+        seed = draw_seed(parameters["random_state"])
+        with isolated(parameters["device"], seed) as like:
             yield Loop(like, bool(parameters["verbose"])), np.random.default_rng(seed)
 
     def _check_columns(self, graph: Graph, reset: bool) -> None:

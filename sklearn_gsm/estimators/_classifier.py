@@ -10,14 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._explanation import Explanation, explain_node
+from sklearn_gsm.estimators._isolation import draw_seed, isolated
 from sklearn_gsm.estimators._memory import Memory, describe_memory
-from sklearn_gsm.estimators._parameters import (
-    DEFAULT_N_NEIGHBORS,
-    draw_seed,
-    find_device,
-    isolated,
-    read_settings,
-)
+from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, read_settings
 from sklearn_gsm.estimators._reader import Reader, Reading, as_graph
 from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
 from sklearn_gsm.graph import Graph
@@ -71,7 +66,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         Labels for each step, on sampled neighbourhoods. None takes all labels at once, exactly,
         unless the graph is too large for that.
     device : str or torch.device, default="auto"
-        "auto" takes a CUDA GPU if there is one.
+        "auto" takes a CUDA GPU if there is one that torch can run on.
     distributed : bool, default=False
         Share one fit among the ranks of ``torch.distributed``. Every rank passes the same data.
     callbacks : list of skorch callbacks or None, default=None
@@ -220,7 +215,6 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
             labels take turns at that, and all of them train.
         """
         settings = read_settings(self.get_params(deep=False))
-        like = find_device(self.device)
         with join_team(self.distributed) as team:
             graph = as_graph(X, adjacency)
             classes, labels, validation = read_training_labels(
@@ -232,7 +226,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
             _name_by_index(graph, X)
             seed = team.agree(draw_seed(self.random_state))
             rng = np.random.default_rng(seed)
-            with isolated(like, seed):
+            with isolated(self.device, seed) as like:
                 probe = Probe(labels, validation, rng, team)
                 automatic = self.preprocessing is not None
                 reader, prepared = Reader.fit(graph, probe, automatic, self.n_neighbors, like)
@@ -275,7 +269,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         if rows.max() < n_fitted:
             return self._probabilities[rows]
         nodes, places = np.unique(rows, return_inverse=True)
-        with isolated(find_device(self.device)):
+        with isolated(self.device):
             new = finite(self._model.predict(prepare(), nodes[nodes >= n_fitted]))
         return np.concatenate([self._probabilities[nodes[nodes < n_fitted]], new])[places]
 
@@ -306,7 +300,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         """The leading network's last hidden vector for each row; X as for ``predict_proba``."""
         prepare, rows, _ = self._read(X, adjacency)
         nodes, places = np.unique(rows, return_inverse=True)
-        with isolated(find_device(self.device)):
+        with isolated(self.device):
             return finite(self._model.embed(prepare(), nodes))[places]
 
     def explain(self, X: Any) -> Explanation:
@@ -330,16 +324,16 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
             )
         _name_by_index(graph, X)
         prepare, (node,), _ = self._read(graph, None)
-        with isolated(find_device(self.device)):
+        with isolated(self.device):
             attribution = attribute(self._model, prepare(), node)
         finite(attribution.columns)
         return explain_node(attribution, graph, self._reader, self.memory_, self.classes_)
 
     def _read(self, X: Any, adjacency: Any) -> Reading:
         check_is_fitted(self)
-        graph, like = as_graph(X, adjacency), find_device(self.device)
+        graph = as_graph(X, adjacency)
         self._check_columns(graph, reset=False)
-        with isolated(like):
+        with isolated(self.device) as like:
             return self._reader.read(graph, like)
 
 

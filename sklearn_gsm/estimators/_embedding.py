@@ -8,7 +8,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
-from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, find_device, isolated
+from sklearn_gsm.estimators._isolation import isolated
+from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS
 from sklearn_gsm.estimators._reader import Reader, as_graph
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._limits import check_memory
@@ -106,9 +107,9 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoenco
     def transform(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """The vectors of the rows in view, in the fitted graph, a grown one or another."""
         check_is_fitted(self)
-        graph, like = as_graph(X, adjacency), find_device(self.device)
+        graph = as_graph(X, adjacency)
         self._check_columns(graph, reset=False)
-        with isolated(like):
+        with isolated(self.device) as like:
             prepare, rows, _ = self._reader.read(graph, like)
             nodes, places = np.unique(rows, return_inverse=True)
             return ROW_LENGTH * finite(self._model.encode(prepare(), nodes))[places]

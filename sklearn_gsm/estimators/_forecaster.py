@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
-from sklearn_gsm.estimators._parameters import find_device, isolated
+from sklearn_gsm.estimators._isolation import isolated
 from sklearn_gsm.estimators._reader import as_graph
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import check_adjacency
@@ -137,13 +137,13 @@ class GraphForecaster(GraphEstimator):
         It reads the last ``n_lags_ + 1`` rows. A shorter history counts as quiet before its start.
         """
         history = self._read(X)
-        with isolated(like := find_device(self.device)):
+        with isolated(self.device) as like:
             return finite(self._model.predict(history, like))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean squared error, negated, of forecasts through the second half of a series."""
         series = self._read(X)
-        with isolated(like := find_device(self.device)):
+        with isolated(self.device) as like:
             return -float(np.nanmean(np.square(self._model.errors(series, like))))
 
     def _read(self, X: Any) -> np.ndarray:

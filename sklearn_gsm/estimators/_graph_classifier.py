@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
-from sklearn_gsm.estimators._parameters import find_device, isolated
+from sklearn_gsm.estimators._isolation import isolated
 from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import is_directed
@@ -137,9 +137,9 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of ``classes_`` for each graph."""
         check_is_fitted(self)
-        (merged, offsets), like = merge_graphs(X), find_device(self.device)
+        merged, offsets = merge_graphs(X)
         self._check_columns(merged, reset=False)
-        with isolated(like):
+        with isolated(self.device) as like:
             features = self._scaling.transform(self._encoding.transform(_columns(merged)))
             graphs = Collection(PreparedGraph(features, merged.adjacency, like), offsets)
             return finite(self._model.predict(graphs))

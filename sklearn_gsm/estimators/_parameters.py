@@ -1,14 +1,10 @@
 """Check the estimator's parameters, and find its device."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
 import torch
-from sklearn import config_context
-from sklearn.utils import check_random_state
-from torch import Tensor
 
 from sklearn_gsm.nn._memory import PAPER_PATHS
 from sklearn_gsm.training._recipes import BACKBONES, TUNABLE, Settings
@@ -90,44 +86,8 @@ def read_settings(parameters: dict[str, Any]) -> Settings:
         n_memories=n_memories,
         n_neighbors=parameters["n_neighbors"],
         n_hops=parameters["n_hops"],
-        insists_on_memory=n_memories is not None
-        or parameters["n_neighbors"] != DEFAULT_N_NEIGHBORS,
         clusterer=parameters["clusterer"],
         batch_size=parameters["batch_size"],
         callbacks=list(parameters["callbacks"] or []),
         verbose=bool(parameters["verbose"]),
     )
-
-
-def draw_seed(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def find_device(device: Any) -> Tensor:
-    """An empty float32 tensor on the device, for others to be like."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.zeros(0, dtype=torch.float64, device=device).float()  # Some steps need both.
-    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
-        raise ValueError(
-            f"device={device!r} is not available here ({str(error).splitlines()[0][:150]}). "
-            "Use device='auto' or 'cpu'; set_params changes it on a fitted model too."
-        ) from None
-
-
-@contextmanager
-def isolated(like: Tensor, seed: int | None = None) -> Iterator[None]:
-    """Work apart from the caller's global settings and random state, and leave them as found."""
-    gpus = [like.device] if like.is_cuda else []
-    with (
-        torch.random.fork_rng(devices=gpus),
-        torch.enable_grad(),
-        torch.autocast(like.device.type, enabled=False),
-        config_context(transform_output="default", enable_metadata_routing=False),
-    ):
-        if seed is not None:
-            torch.default_generator.manual_seed(seed)
-            for gpu in gpus:
-                torch.cuda.default_generators[gpu.index].manual_seed(seed)
-        yield

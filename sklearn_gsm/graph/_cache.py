@@ -1,14 +1,17 @@
 """Results of graph-only work, shared by all the fits of a process.
 
 A key is a digest of a pure function's arguments, by content, and results are copied on the way in
-and out. So no change to any object can make an entry stale.
+and out. So no change to any object can make an entry stale. Predictions read the cache but do not
+add to it: each brings new rows, whose results would never be asked for again.
 """
 
 import io
 import pickle
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -27,9 +30,20 @@ _entries: LRUCache = LRUCache(_MAX_BYTES, getsizeof=lambda parts: sum(map(len, p
 _hits: Counter[str] = Counter()
 _misses: Counter[str] = Counter()
 _lock = threading.Lock()
+_keeps_results = ContextVar("keeps_results", default=True)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+@contextmanager
+def adding_to_cache(enabled: bool) -> Iterator[None]:
+    """Set whether this thread's new results are kept."""
+    token = _keeps_results.set(enabled)
+    try:
+        yield
+    finally:
+        _keeps_results.reset(token)
 
 
 def cached(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -50,6 +64,8 @@ def cached(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         if parts is not None:
             return pickle.loads(parts[0], buffers=map(bytearray, parts[1:]))
         result = function(*arguments, **keywords)
+        if not _keeps_results.get():
+            return result
         buffers: list[pickle.PickleBuffer] = []
         head = pickle.dumps(result, protocol=5, buffer_callback=buffers.append)
         if len(head) + sum(buffer.raw().nbytes for buffer in buffers) <= _MAX_ENTRY_BYTES:

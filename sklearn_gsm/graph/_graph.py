@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
 from sklearn_gsm.graph._arrays import Table, as_table, from_tensor, n_bytes, stack_rows
+from sklearn_gsm.graph._cache import adding_to_cache
 from sklearn_gsm.graph._tables import TableLayout, check_ids, check_order, check_same_kind, locate
 
 
@@ -153,6 +154,7 @@ class Graph:
         entries = (from_tensor(weights).ravel(), (targets, sources))
         return cls(data.x, sparse.coo_array(entries, shape=(data.num_nodes, data.num_nodes)))
 
+    @adding_to_cache(False)
     def add_nodes(self, nodes: Any, edges: Any = None, *, ids: Any = None) -> "Graph":
         """Return a new, whole graph with more nodes after the present ones.
 
@@ -286,6 +288,7 @@ class Graph:
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(_NO_ARRAY)
 
+    @adding_to_cache(False)
     def __repr__(self) -> str:
         whole = len(self) == self.n_nodes
         nodes = ("" if whole else f"{len(self):,} of ") + f"{self.n_nodes:,} nodes"

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sklearn_gsm.nn._random import generator_for
+
 
 def relu_dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     """ReLU, then dropout at the nearest multiple of 1/256 to ``rate``."""
@@ -17,7 +19,8 @@ class _ReluDropout(torch.autograd.Function):
     def forward(context: Any, values: Tensor, n_dropped: int) -> Tensor:
         # Eight decisions from each random number; torch's one can take a third of a CPU epoch.
         bits = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
-        draws = bits.random_(-(2**63), None).view(torch.uint8)[: values.numel()].view(values.shape)
+        bits.random_(-(2**63), None, generator=generator_for(values.device))
+        draws = bits.view(torch.uint8)[: values.numel()].view(values.shape)
         context.scale = 256 / (256 - n_dropped)
         output = draws.to(values.dtype).ge_(n_dropped).mul_(values).relu_().mul_(context.scale)
         context.save_for_backward(output)

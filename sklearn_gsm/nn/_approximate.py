@@ -1,21 +1,17 @@
 """Approximate neighbours: Faiss proposes candidates, and their exact cosines rank them."""
 
-import os
-import pickle
-import subprocess
-import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from sklearn_gsm.graph._arrays import squared_norms
 from sklearn_gsm.graph._blocks import Features, map_rows, row_blocks, spread_sample
-from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.nn import _faiss_worker
+from sklearn_gsm.graph._cache import adding_to_cache, cached
+from sklearn_gsm.nn._faiss import build_index, search_index
 
 _MAX_WIDTH = 128
 
@@ -24,10 +20,12 @@ def approximate_neighbors(
     points: Features, k: int, rows: np.ndarray, n_searched: int
 ) -> np.ndarray:
     """As ``cosine_neighbors``, in time proportional to n^1.5."""
-    searched = points if n_searched == points.shape[0] else points[:n_searched]
-    basis, index, inverse_norms = _build(searched)
+    has_new_rows = n_searched < points.shape[0]
+    # New rows search the fitted ones, whose index therefore serves every later call too.
+    with adding_to_cache(True) if has_new_rows else nullcontext():
+        basis, index, inverse_norms = _build(points[:n_searched] if has_new_rows else points)
     queries = map_rows(lambda block: _shortened(points[block], basis), rows, _MAX_WIDTH)
-    proposed = _ask_faiss("search", index, queries, 2 * k + 1)
+    proposed = search_index(index, queries, 2 * k + 1)
     found = np.empty((len(rows), k), dtype=np.int32)
     for block in row_blocks(len(rows), 2 * k * min(points.shape[1], _MAX_WIDTH) // 8):
         candidates, own = proposed[block], rows[block, None]
@@ -52,7 +50,7 @@ def _build(points: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # A rotation gives every code an equal part of the variance.
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((basis.shape[1],) * 2))[0]
     basis = (basis @ rotation).astype(np.float32)
-    index = _ask_faiss("build", map_rows(lambda block: _shortened(block, basis), points))
+    index = build_index(map_rows(lambda block: _shortened(block, basis), points))
     return basis, index, np.maximum(map_rows(squared_norms, points), 1e-30) ** -0.5
 
 
@@ -68,18 +66,3 @@ def _pair_products(queries: Any, points: Features, candidates: np.ndarray) -> np
     assert sparse.issparse(others)
     repeated = queries[np.arange(len(candidates)).repeat(candidates.shape[1])]
     return (others * repeated).sum(axis=1).reshape(candidates.shape)
-
-
-def _ask_faiss(name: str, *arguments: Any) -> np.ndarray:
-    answer = subprocess.run(
-        [sys.executable, "-P", _faiss_worker.__file__],
-        input=pickle.dumps((name, arguments), 5),
-        capture_output=True,
-        env=os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())},
-    )
-    if answer.returncode:
-        raise RuntimeError(
-            f"The neighbour search in Faiss ended with status {answer.returncode}. Check that "
-            f"faiss-cpu is installed and memory is free.\n{answer.stderr.decode(errors='replace')}"
-        )
-    return pickle.loads(answer.stdout)

@@ -17,7 +17,7 @@ from sklearn_gsm.graph._normalize import (
 )
 from sklearn_gsm.nn._activations import relu_dropout, unit_rows
 from sklearn_gsm.nn._hops import NetworkInput, first_rows
-from sklearn_gsm.nn._layers import AttentionLayer, LinearLayer, UserLayer, glorot
+from sklearn_gsm.nn._layers import AttentionLayer, Dense, LinearLayer, UserLayer, glorot
 from sklearn_gsm.nn._sparse import Operand
 
 # For each direction that a backbone follows, the adjacency and, if it matters, its reverse.
@@ -40,7 +40,7 @@ class Backbone(nn.Module):
         n_features, self.width, n_classes = sizes
         self.dropout_rate = dropout_rate
         # A lone layer needs a head, because the memory works on hidden vectors.
-        self.head = nn.Linear(self.width, n_classes) if self.has_head or n_layers == 1 else None
+        self.head = Dense(self.width, n_classes) if self.has_head or n_layers == 1 else None
         outputs = [self.width] * (n_layers - 1) + [n_classes if self.head is None else self.width]
         self.first = make_layer(n_features, self.width)
         self.later = nn.ModuleList(make_layer(self.width, size) for size in outputs[1:])
@@ -91,7 +91,7 @@ class ResidualBackbone(Backbone):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.degree_weight = glorot(1, self.width)
-        self.mixers = nn.ModuleList(nn.Linear(self.width, self.width) for _ in self.later)
+        self.mixers = nn.ModuleList(Dense(self.width, self.width) for _ in self.later)
 
     def start(self, inputs: NetworkInput) -> Tensor:
         values = self.first(inputs.first.features, inputs.first)
@@ -101,7 +101,7 @@ class ResidualBackbone(Backbone):
         hidden = hidden.to_dense()
         for layer, mixer, hop in zip(self.later, self.mixers, inputs.later, strict=True):
             update = self.activate(layer(functional.layer_norm(hidden, [self.width]), hop))
-            assert isinstance(mixer, nn.Linear)
+            assert isinstance(mixer, Dense)
             own = first_rows(hidden, hop.n_outputs)
             hidden = torch.addmm(own, update, mixer.weight.T).add_(mixer.bias)
         return functional.layer_norm(hidden, [self.width])

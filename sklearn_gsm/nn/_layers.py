@@ -9,11 +9,25 @@ from torch.nn import functional
 from torch_geometric.utils import softmax
 
 from sklearn_gsm.nn._hops import Hop, InputHop, add_to, first_rows
+from sklearn_gsm.nn._random import CPU, OwnGenerators, generator_for
 from sklearn_gsm.nn._sparse import Operand, times
 
 
 def glorot(n_inputs: int, n_outputs: int) -> nn.Parameter:
-    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(n_inputs, n_outputs)))
+    weight = torch.empty(n_inputs, n_outputs, dtype=torch.float32, device=CPU)
+    return nn.Parameter(nn.init.xavier_uniform_(weight, generator=generator_for(CPU)))
+
+
+class Dense(nn.Linear):
+    """``torch.nn.Linear``, whose initial weights come from this thread's generator."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, bias: bool = True) -> None:
+        super().__init__(n_inputs, n_outputs, bias, CPU, torch.float32)
+
+    def reset_parameters(self) -> None:
+        bound = self.in_features**-0.5
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator_for(CPU))
 
 
 class LinearLayer(nn.Module):
@@ -75,7 +89,8 @@ class UserLayer(nn.Module):
     ) -> None:
         super().__init__()
         try:
-            self.layer = factory(n_inputs, n_outputs)
+            with OwnGenerators():
+                self.layer = factory(n_inputs, n_outputs)
         except TypeError as error:
             raise TypeError(
                 f"backbone({n_inputs}, {n_outputs}) failed: {error}. For a layer that takes other "
@@ -96,7 +111,9 @@ class UserLayer(nn.Module):
                 "backbone='sage' or 'gat', which do, or drop the weights: adjacency=(A != 0)."
             )
         extras = {"edge_weight": weights} if hop.is_weighted else {}
-        output = first_rows(self.layer(x.to_dense(), edge_index, **extras), hop.n_outputs)
+        x = x.to_dense()
+        with OwnGenerators():
+            output = first_rows(self.layer(x, edge_index, **extras), hop.n_outputs)
         if output.shape[1] != self.n_outputs:
             raise ValueError(
                 f"backbone(n_in, {self.n_outputs}) must give {self.n_outputs} columns, but "

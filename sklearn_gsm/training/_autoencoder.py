@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from sklearn_gsm.graph._blocks import map_rows
 from sklearn_gsm.nn._activations import relu_dropout, unit_rows
+from sklearn_gsm.nn._layers import Dense
+from sklearn_gsm.nn._random import CPU, generator_for
 from sklearn_gsm.nn._sparse import to_tensor
 from sklearn_gsm.preprocessing._projection import RANK, Projection, sample_rows
 from sklearn_gsm.training._batches import Batch, Epochs, Step
@@ -34,8 +36,8 @@ class _Network(nn.Module):
     def __init__(self, n_inputs: int, n_outputs: int) -> None:
         super().__init__()
         self.direct = nn.Parameter(torch.eye(n_inputs, n_outputs))
-        self.hidden, self.last = nn.Linear(n_inputs, RANK), nn.Linear(RANK, n_outputs, bias=False)
-        nn.init.normal_(self.last.weight, std=1e-3)
+        self.hidden, self.last = Dense(n_inputs, RANK), Dense(RANK, n_outputs, bias=False)
+        nn.init.normal_(self.last.weight, std=1e-3, generator=generator_for(CPU))
 
     def forward(self, x: Tensor) -> Tensor:
         hidden = relu_dropout(self.hidden(x), 0.2, self.training)

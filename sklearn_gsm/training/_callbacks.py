@@ -53,7 +53,8 @@ class KeepBest(Callback):
         loss = step["loss"] if self.judge is None else self.judge.loss(step["y_pred"])
         self.best, row = self.best.minimum(loss), net.history[-1]
         row["held_out"] = self.decides
-        net.ledger_.write(row, self.key, loss)
+        if self.judge is not None:  # The net records the loss itself.
+            net.ledger_.write(row, self.key, loss)
         net.ledger_.write(row, "kept", loss <= self.best + self.tolerance)
         if row["epoch"] == 1:  # Not earlier: a lazy layer has no tensors until it has run.
             self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
@@ -118,8 +119,14 @@ class Periodically(Callback):
 class Progress(Callback):
     """One bar for a network's epochs."""
 
-    def __init__(self, bar: tqdm) -> None:
-        self.bar = bar
+    def __init__(self, title: str) -> None:
+        self.title = title
+
+    def on_train_begin(self, net: Any, **arguments: Any) -> None:
+        self.bar = tqdm(desc=self.title, total=net.max_epochs)
+
+    def on_train_end(self, net: Any, **arguments: Any) -> None:
+        self.bar.close()
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
         for row in net.just_read_[-1:]:

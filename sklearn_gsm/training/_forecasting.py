@@ -13,6 +13,7 @@ from skorch.history import History
 from torch import Tensor, nn
 
 from sklearn_gsm.graph._blocks import map_rows
+from sklearn_gsm.nn._layers import Dense
 from sklearn_gsm.nn._sparse import to_tensor
 from sklearn_gsm.preprocessing._series import SeriesScaling, Windows
 from sklearn_gsm.training._batches import Batch, Epochs, Step
@@ -36,8 +37,8 @@ class _Network(nn.Module):
         self.linear = nn.Buffer(torch.zeros(n_channels * n_lags, horizon))
         self.recent = min(n_lags, _RECENT)
         self.kernel = min(n_lags, _KERNEL)
-        self.convolution = nn.Linear(n_channels * self.kernel, width)
-        self.head = nn.Linear(width * (self.recent - self.kernel + 1), horizon)
+        self.convolution = Dense(n_channels * self.kernel, width)
+        self.head = Dense(width * (self.recent - self.kernel + 1), horizon)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 

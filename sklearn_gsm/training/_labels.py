@@ -68,7 +68,9 @@ class Panel:
 
     @classmethod
     def of(cls, folds: list[Fold], n_nodes: int, n_others: int, rng: np.random.Generator) -> Self:
-        others = np.arange(n_nodes) if n_others >= n_nodes else rng.choice(n_nodes, n_others)
+        others = np.arange(n_nodes)
+        if n_others < n_nodes:
+            others = rng.choice(n_nodes, n_others, replace=False)
         judged = [fold.held_out if len(fold.held_out) else fold.train for fold in folds]
         return cls(np.unique(np.concatenate([others, *(part.rows for part in judged)])), folds)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from skorch.history import History
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from sklearn_gsm.training._batches import Step
 from sklearn_gsm.training._callbacks import Progress
@@ -37,19 +38,20 @@ class Loop:
         criterion: nn.Module | None = None,
     ) -> History:
         """Train the network in place, and leave it ready to predict."""
-        with tqdm(desc=schedule.name, total=schedule.max_epochs, disable=not self.verbose) as bar:
-            net = GraphNet(
-                network,
-                self.team,
-                epochs_between_reads(self.like, is_watched=bool(self.user_callbacks)),
-                criterion=criterion or WeightedCrossEntropy(),
-                classes=np.arange(n_classes),
-                lr=schedule.learning_rate,
-                optimizer__weight_decay=schedule.weight_decay,
-                max_epochs=schedule.max_epochs,
-                callbacks=[*callbacks, *[Progress(bar)] * self.verbose, *self.user_callbacks],
-                device=self.like.device,
-            ).fit((batches, validation), None)
+        progress = [Progress(schedule.name)] if self.verbose else []
+        net = GraphNet(
+            network,
+            self.team,
+            epochs_between_reads(self.like, is_watched=bool(self.user_callbacks)),
+            criterion=criterion or WeightedCrossEntropy(),
+            predict_nonlinearity=None if criterion else partial(torch.softmax, dim=1),
+            classes=np.arange(n_classes),
+            lr=schedule.learning_rate,
+            optimizer__weight_decay=schedule.weight_decay,
+            max_epochs=schedule.max_epochs,
+            callbacks=[*callbacks, *progress, *self.user_callbacks],
+            device=self.like.device,
+        ).fit((batches, validation), None)
         network.eval()
         return net.history
 

@@ -47,8 +47,7 @@ class Weights:
         return cls(tensors, None if memory is None else memory.cells)
 
     def load(self, build: Callable[[], Network]) -> Network:
-        with torch.random.fork_rng(devices=[]):  # The initial weights are only overwritten.
-            network: Any = build()
+        network: Any = build()
         state = network.state_dict() | {k: torch.tensor(v) for k, v in self.tensors.items()}
         network.load_state_dict(state)
         if self.cells is not None:

@@ -33,7 +33,6 @@ class Settings:
     n_memories: int | None
     n_neighbors: int
     n_hops: int
-    insists_on_memory: bool
     clusterer: Any
     batch_size: int | None
     callbacks: list[Any]

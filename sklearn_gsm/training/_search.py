@@ -19,7 +19,6 @@ from sklearn_gsm.training._trainer import Trainer
 from sklearn_gsm.training._votes import MAX_VOTERS, Ballot, Votes
 
 _MAX_VOTE_SHARE = 0.9
-_INSISTED_VOTE_SHARE = 0.05
 
 
 def search(
@@ -75,7 +74,7 @@ def search(
     voted, vote_share, ballot = blend, 0.0, _ballot(graph, panel, cells, settings)
     if ballot is not None:
         votes = ballot.read_back(blend, folds)
-        vote_share = _vote_share(blend, votes, panel, settings, rng)
+        vote_share = _vote_share(blend, votes, panel, rng)
         voted = mix(blend, votes, vote_share)
     model.temperature = fit_temperature(*panel.held_out(voted))
     table = tabulate(candidates, blend, voted if settings.votes else None, panel)
@@ -131,12 +130,8 @@ def _ballot(
 
 
 def _vote_share(
-    blend: np.ndarray,
-    votes: np.ndarray,
-    panel: Panel,
-    settings: Settings,
-    rng: np.random.Generator,
+    blend: np.ndarray, votes: np.ndarray, panel: Panel, rng: np.random.Generator
 ) -> float:
     predicted, labels = panel.held_out(blend)
-    share = best_share(predicted, panel.held_out(votes)[0], labels, rng) if len(labels) else 0
-    return float(np.clip(share, _INSISTED_VOTE_SHARE * settings.insists_on_memory, _MAX_VOTE_SHARE))
+    share = best_share(predicted, panel.held_out(votes)[0], labels, rng) if len(labels) else 0.0
+    return min(share, _MAX_VOTE_SHARE)

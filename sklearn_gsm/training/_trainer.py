@@ -1,6 +1,6 @@
 """Train one network on one fold."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,7 +20,6 @@ from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe, Settings
 from sklearn_gsm.training._self_training import SelfTraining
 from sklearn_gsm.training._team import Team
-from sklearn_gsm.training._threads import threads_for
 
 REFRESH_EVERY = 100
 PAPER_N_MEMORIES = 10
@@ -67,12 +66,9 @@ class Trainer:
         callbacks.append(("keep_best", keeper))
         validation = batcher.validation(judged)
 
-        with ExitStack() as stack:
-            if network.memory is not None and not settings.callbacks:
-                stack.enter_context(network.memory.looking_ahead())
-            if isinstance(batches, list):
-                stack.enter_context(threads_for(batches[0][0].inputs, recipe.hidden_size))
-            loop = Loop(graph.like, settings.verbose, team, settings.callbacks)
+        memory = None if settings.callbacks else network.memory
+        loop = Loop(graph.like, settings.verbose, team, settings.callbacks)
+        with nullcontext() if memory is None else memory.looking_ahead():
             history = loop.run(
                 network, recipe, batches, validation, callbacks, fold.train.n_classes
             )

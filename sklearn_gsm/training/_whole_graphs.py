@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from sklearn_gsm.nn._activations import relu_dropout
 from sklearn_gsm.nn._hops import NetworkInput
+from sklearn_gsm.nn._layers import Dense
 from sklearn_gsm.nn._sparse import SparseOperator, to_tensor
 from sklearn_gsm.training._batches import Epochs, Step, labelled_step
 from sklearn_gsm.training._callbacks import KeepBest
@@ -22,7 +23,6 @@ from sklearn_gsm.training._model import Weights, build_network
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe
 from sklearn_gsm.training._scoring import fit_temperature, temper
-from sklearn_gsm.training._threads import threads_for
 
 _NODES_AT_ONCE = 100_000
 _MAX_NETWORKS = 3
@@ -62,7 +62,7 @@ class _Network(nn.Module):
         super().__init__()
         width, self.dropout = recipe.hidden_size, recipe.dropout
         self.nodes = build_network(recipe, graph, width)
-        self.readout, self.head = nn.Linear(2 * width + 2, width), nn.Linear(width, n_classes)
+        self.readout, self.head = Dense(2 * width + 2, width), Dense(width, n_classes)
         self.to(graph.like)
 
     def forward(self, inputs: _Input) -> Tensor:
@@ -129,8 +129,7 @@ class GraphModel:
             _Network(recipe, graphs.graph, self.n_classes),
             Epochs(shuffled(), n_steps),
         )
-        with threads_for(steps[0][0].inputs.nodes, recipe.hidden_size):
-            history = loop.run(network, recipe, batches, [validation], [keeper], self.n_classes)
+        history = loop.run(network, recipe, batches, [validation], [keeper], self.n_classes)
         self.networks.append(Weights.of(network))
         return network(validation[0].inputs).detach().softmax(1).cpu().numpy(), history
 

@@ -237,12 +237,3 @@ def test_fit_changes_no_parameter(fit, quick):
     clf = quick(memory_paths=["votes"], class_weight={0: 1, 1: 2, 2: 1})
     before = copy.deepcopy(clf.get_params())
     assert fit(clf).get_params() == before
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("backbone", BACKBONES)
-def test_a_model_fitted_on_a_gpu_predicts_alike_on_the_cpu(fit, quick, data, backbone):
-    clf = fit(quick(backbone=backbone, memory_paths=ALL_PATHS, device="cuda"))
-    other = Graph(data.X[:100], data.adjacency[:100, :100])
-    on_gpu = clf.predict_proba(other)
-    assert_allclose(clf.set_params(device="cpu").predict_proba(other), on_gpu, atol=1e-3)

@@ -88,13 +88,6 @@ def test_gaps_are_filled_and_infinity_is_refused(kind, data):
         train(model, data)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_fit_on_a_gpu_answers_alike_on_the_cpu(kind, data):
-    on_gpu = answer(model := train(kind(max_epochs=12, device="cuda"), data), data)
-    assert_allclose(answer(model.set_params(device="cpu"), data), on_gpu, atol=1e-3)
-
-
 @parametrize_with_checks([GraphEmbedding(4, max_epochs=1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

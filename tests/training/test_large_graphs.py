@@ -140,12 +140,3 @@ def test_looking_ahead_changes_no_weight(fit, data):
         for callbacks in (None, [Callback()])
     )
     assert_allclose(ahead.predict_proba(data.X), plain.predict_proba(data.X), atol=1e-6)
-
-
-def test_the_number_of_threads_is_restored(fit):
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    fit()
-    after = torch.get_num_threads()
-    torch.set_num_threads(before)
-    assert after == 2

@@ -1,0 +1,62 @@
+"""Run an estimator's work on its device, apart from the caller's process-wide state."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from sklearn import config_context
+from sklearn.utils import check_random_state
+from torch import Tensor
+
+from sklearn_gsm.graph._cache import adding_to_cache
+from sklearn_gsm.nn._random import seeded
+
+_DEVICE_ERRORS = (AssertionError, ImportError, RuntimeError, TypeError)
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+@contextmanager
+def isolated(device: Any, seed: int | None = None) -> Iterator[Tensor]:
+    """Yield an empty float32 tensor on the device. All settings made here are this thread's.
+
+    A fit gives its ``seed``. Any other work adds nothing to the cache.
+    """
+    with torch.inference_mode(False), torch.enable_grad():
+        like = _find_device(device)
+        with (
+            seeded(seed or 0),
+            adding_to_cache(seed is not None),
+            torch.autocast(like.device.type, enabled=False),
+            config_context(transform_output="default", enable_metadata_routing=False),
+        ):
+            yield like
+
+
+def _find_device(device: Any) -> Tensor:
+    is_automatic = device == "auto"
+    if is_automatic:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        # A card that this build of torch has no kernels for is "available", and can allocate.
+        # Some steps need float64, which Apple's GPUs lack.
+        trial = torch.ones(1, dtype=torch.float64, device=device).float()
+        trial.item()
+    except _DEVICE_ERRORS as error:
+        cause = str(error).partition("\n")[0][:150]
+        if not is_automatic:
+            raise ValueError(
+                f"device={device!r} is not available here ({cause}). Use device='auto' or 'cpu'; "
+                "set_params changes it on a fitted model too."
+            ) from None
+        warnings.warn(
+            f"torch cannot run on this machine's GPU ({cause}), so the CPU is used. Install a "
+            "build of torch for this card, or set device='cpu'.",
+            stacklevel=2,
+        )
+        trial = torch.ones(1, dtype=torch.float32, device="cpu")
+    return trial.new_empty(0)
