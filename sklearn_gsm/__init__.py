@@ -13,6 +13,7 @@ from sklearn_gsm.estimators import (
 )
 from sklearn_gsm.graph import Graph, pagerank, split_edges
 from sklearn_gsm.graph._cache import cache_info, clear_cache
+from sklearn_gsm.graph._pickling import new_instance as new_instance
 
 __all__ = [
     "GSMGNNClassifier",
@@ -30,8 +31,3 @@ __all__ = [
     "split_edges",
 ]
 __version__ = version("sklearn-gsm")
-
-# Saved models refer to classes by these paths, which outlive any move of the code.
-for _name in __all__:
-    if isinstance(_public := globals()[_name], type):
-        _public.__module__ = __name__

@@ -3,12 +3,14 @@
     python examples/benchmarks/run.py DATA_FOLDER --graphs cora photo --splits 2
 
 Every fit runs in a process of its own, so that no cache is warm and its peak memory is its own.
+With --device cuda the fits share one process, and the memory is the GPU's.
 Times run from SciPy input to the probabilities of all nodes. Needs Linux or macOS.
 """
 
 import argparse
 import json
 import sys
+from functools import partial
 from itertools import product
 
 import torch
@@ -17,14 +19,15 @@ from models import MODELS
 from report import print_report
 from tasks import load_task
 
+from sklearn_gsm import clear_cache
+
 PAPER_GRAPHS = ["cora", "citeseer", "computers", "photo", "physics", "chameleon", "squirrel"]
+WARMED_UP = set()
 
 
 def measure(folder, graph, split, model, device="cpu"):
     task = load_task(folder, graph, split)
-    task.device = torch.zeros(
-        1, device=device
-    ).device  # Starting a GPU is no part of anyone's time.
+    task.device = device
     probabilities, cost = timed(MODELS[model], task)
     row = {"graph": graph, "split": split, "model": model} | cost
     row["score"] = task.score(probabilities, task.test)
@@ -32,6 +35,18 @@ def measure(folder, graph, split, model, device="cpu"):
     if task.remote().sum() >= 30:
         row["remote"] = task.score(probabilities, task.remote())
     return row | task.notes
+
+
+def measure_on_gpu(folder, graph, split, model, device):
+    """After a first, untimed fit, since loading CUDA's kernels is no part of anyone's time."""
+    if model not in WARMED_UP:
+        measure(folder, graph, split, model, device)
+        WARMED_UP.add(model)
+    clear_cache()
+    torch.cuda.reset_peak_memory_stats(device)
+    before = torch.cuda.memory_allocated(device)
+    row = measure(folder, graph, split, model, device)
+    return row | {"memory": (torch.cuda.max_memory_allocated(device) - before) / 2**20}
 
 
 def main():
@@ -50,8 +65,9 @@ def main():
     options = parser.parse_args()
 
     rows = []
+    run = partial(in_own_process, measure) if options.device == "cpu" else measure_on_gpu
     for fit in product(options.graphs, range(options.splits), options.models):
-        rows.append(in_own_process(measure, options.folder, *fit, options.device))
+        rows.append(run(options.folder, *fit, options.device))
         print(json.dumps(rows[-1]), file=sys.stderr)
         if options.log:
             with open(options.log, "a") as log:

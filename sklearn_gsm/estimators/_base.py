@@ -14,10 +14,12 @@ from sklearn_gsm.estimators._isolation import draw_seed, isolated
 from sklearn_gsm.estimators._parameters import check_parameters
 from sklearn_gsm.estimators._saving import FORMAT_VERSION, from_plain, to_plain, upgrade
 from sklearn_gsm.graph import Graph
+from sklearn_gsm.graph._names import check_same_columns, column_labels
+from sklearn_gsm.graph._pickling import PickledByPublicName
 from sklearn_gsm.training._loop import Loop
 
 
-class GraphEstimator(BaseEstimator):
+class GraphEstimator(PickledByPublicName, BaseEstimator):
     """Fitted once it has a ``_model``.
 
     A subclass annotates the attributes that hold this library's dataclasses. They are saved as
@@ -38,6 +40,11 @@ class GraphEstimator(BaseEstimator):
         if graph.feature_names is not None:
             header = pd.DataFrame(header, columns=graph.feature_names)
         validate_data(self, header, reset=reset, skip_check_array=True)
+        labels = column_labels(graph.features)
+        if reset:
+            self._column_labels = None if labels is None else labels.tolist()
+        else:
+            check_same_columns(labels, self._column_labels)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -11,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._explanation import Explanation, explain_node
 from sklearn_gsm.estimators._isolation import draw_seed, isolated
+from sklearn_gsm.estimators._leaks import refuse_label_columns
 from sklearn_gsm.estimators._memory import Memory, describe_memory
 from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, read_settings
 from sklearn_gsm.estimators._reader import Reader, Reading, as_graph
 from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.training._attribution import attribute
+from sklearn_gsm.training._labels import Labels, join
 from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._outcome import Outcome
 from sklearn_gsm.training._probe import Probe
@@ -85,10 +87,12 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
     backbone_ : str or callable
         The backbone of the leading network, which has the largest share of the blend.
     candidates_ : DataFrame
-        Each candidate's accuracy and Brier score on held-out labels, and its share of the blend.
+        Each candidate's accuracy, Brier score and, for two classes, ROC AUC on held-out labels, and
+        its share of the blend.
     choices_ : Bunch
-        The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the held-out
-        accuracy that the edges and the votes added: ``edge_gain`` and ``memory_gain``.
+        The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the shares of
+        the held-out squared error that the edges and the votes removed:
+        ``edge_gain`` and ``memory_gain``.
     memory_ : sklearn_gsm.inspection.Memory or None
         Each cell's medoid and ego-graph by id, how many nodes use it, and its class votes.
     history_ : skorch History
@@ -221,6 +225,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
                 graph, y, label_mask, validation_mask, sample_weight, self.class_weight
             )
             check_sizes(graph, len(classes), settings)
+            refuse_label_columns(graph.features, *_known_labels(classes, labels, validation))
             given = labels, validation, settings.plain, self.preprocessing
             team.check_same(graph.features, graph.adjacency, *given)
             _name_by_index(graph, X)
@@ -229,25 +234,29 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
             with isolated(self.device, seed) as like:
                 probe = Probe(labels, validation, rng, team)
                 automatic = self.preprocessing is not None
-                reader, prepared = Reader.fit(graph, probe, automatic, self.n_neighbors, like)
+                reader, prepared, nodes = Reader.fit(
+                    graph, probe, automatic, self.n_neighbors, like
+                )
+                labels, probe.labels = labels.moved_to(nodes), probe.labels.moved_to(nodes)
+                validation = None if validation is None else validation.moved_to(nodes)
                 outcome = search(prepared, labels, validation, settings, probe, rng)
 
         self._check_columns(graph, reset=True)
-        self._keep(graph, classes, reader, outcome)
+        self._keep(graph, nodes, classes, reader, outcome)
         return self
 
-    def _keep(self, graph: Graph, classes: np.ndarray, reader: Reader, outcome: Outcome) -> None:
+    def _keep(
+        self, graph: Graph, nodes: np.ndarray, classes: np.ndarray, reader: Reader, outcome: Outcome
+    ) -> None:
         self._reader, self._model, self._table = reader, outcome.model, outcome.table
         self._probabilities = outcome.probabilities
-        if reader.table is not None:
-            self._probabilities = self._probabilities[reader.twins(reader.table)]
         self.classes_ = classes
-        self.transduction_ = classes[self._probabilities.argmax(axis=1)]
+        self.transduction_ = classes[self._probabilities.argmax(axis=1)[nodes]]
         self.backbone_ = outcome.model.members[0].recipe.backbone
         self.history_ = outcome.history
         self.n_iter_ = len(outcome.history)
         self.choices_ = Bunch(scaling=reader.scaling.name, **outcome.choices())
-        self.memory_ = describe_memory(outcome, graph.node_ids.to_numpy(), classes)
+        self.memory_ = describe_memory(outcome, graph, reader, classes)
 
     @property
     def candidates_(self) -> pd.DataFrame:
@@ -335,6 +344,14 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         self._check_columns(graph, reset=False)
         with isolated(self.device) as like:
             return self._reader.read(graph, like)
+
+
+def _known_labels(
+    classes: np.ndarray, labels: Labels, validation: Labels | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of all labels that the fit reads, and their values."""
+    known = labels if validation is None else join([labels, validation])
+    return known.rows, classes[known.classes]
 
 
 def _name_by_index(graph: Graph, X: Any) -> None:

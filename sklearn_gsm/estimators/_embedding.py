@@ -47,7 +47,7 @@ class Autoencoding(GraphEstimator):
         what = f"{self.n_components:,} components for {graph.n_nodes:,} nodes"
         check_memory(4 * graph.n_nodes * self.n_components, what, "Lower n_components.")
         automatic = self.preprocessing is not None
-        reader, prepared = Reader.fit(graph, None, automatic, DEFAULT_N_NEIGHBORS, loop.like)
+        reader, prepared, _ = Reader.fit(graph, None, automatic, DEFAULT_N_NEIGHBORS, loop.like)
         schedule = Schedule("autoencoder", self.learning_rate, 0.0, self.max_epochs, None)
         return reader, *Encoder.fit(prepared, self.n_components, schedule, loop, rng)
 

@@ -97,7 +97,7 @@ class Explanation:
 def explain_node(
     found: Attribution, graph: Graph, reader: Reader, memory: Memory | None, classes: np.ndarray
 ) -> Explanation:
-    ids = graph.node_ids.to_numpy() if reader.table_ids is None else reader.table_ids
+    ids = reader.node_ids(graph)
     own, around = found.nodes[found.node], found.nodes[found.neighbors]
     sources = {"itself": own, "neighbors": around.sum()}
     sources["further"] = found.nodes.sum() - own - around.sum()

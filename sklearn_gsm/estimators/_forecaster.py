@@ -1,6 +1,6 @@
 """The next values of a series on every node."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._isolation import isolated
 from sklearn_gsm.estimators._reader import as_graph
+from sklearn_gsm.estimators._times import check_times
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import check_adjacency
-from sklearn_gsm.graph._arrays import to_dense
+from sklearn_gsm.graph._arrays import as_native, to_dense
+from sklearn_gsm.graph._names import check_order, column_labels, row_names
 from sklearn_gsm.preprocessing._encoding import as_numbers
+from sklearn_gsm.preprocessing._gaps import refuse_emptied_columns
 from sklearn_gsm.training._forecasting import Forecaster
 from sklearn_gsm.training._recipes import Schedule
 
@@ -65,6 +68,8 @@ class GraphForecaster(GraphEstimator):
 
     _model: Forecaster
 
+    __metadata_request__fit: ClassVar = {"adjacency": True}
+
     def __init__(
         self,
         horizon: int = 1,
@@ -112,7 +117,7 @@ class GraphForecaster(GraphEstimator):
                     f"The series has shape {series.shape} and the adjacency {edges.shape}. The "
                     "series needs a row for each time and a column for each node."
                 )
-            _check_node_order(X, adjacency)
+            _check_node_order(table, adjacency)
             n_lags = None if isinstance(self.n_lags, str) else self.n_lags
             if n_times < (needed := (n_lags or 1) + self.horizon + _SPARE_TIMES):
                 raise ValueError(
@@ -128,7 +133,7 @@ class GraphForecaster(GraphEstimator):
             fitted = Forecaster.fit(series, edges, sizes, schedule, loop, rng)
         self._check_columns(table, reset=True)
         self._model, self.history_ = fitted
-        self.n_lags_ = self._model.n_lags
+        self.n_lags_, self._gap_shares = self._model.n_lags, np.isnan(series).mean(axis=0)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -150,34 +155,23 @@ class GraphForecaster(GraphEstimator):
         check_is_fitted(self)
         table, series = _read_series(X)
         self._check_columns(table, reset=False)
+        refuse_emptied_columns(table.features, table.rows, self._gap_shares)
         return series
 
 
 def _read_series(X: Any) -> tuple[Graph, np.ndarray]:
-    if isinstance(X, Graph) or np.ndim(X) != 2:
+    if isinstance(X, Graph) or np.ndim(X := as_native(X)) != 2:
         raise ValueError(
             "The series must be a table with a row for each time and a column for each node. For "
             "one node, use series.reshape(-1, 1); for one time, series.reshape(1, -1)."
         )
-    times = getattr(X, "index", None)
-    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-    if isinstance(times, pd.DatetimeIndex):
-        if not times.is_monotonic_increasing:
-            raise ValueError("The rows are not in the order of their times. Use X.sort_index().")
-        if len(times) > 2 and times.inferred_freq is None:
-            raise ValueError(
-                "The times are not evenly spaced. Add the missing ones as gaps with X.asfreq(...), "
-                "or count each row as one step with X.reset_index(drop=True)."
-            )
+    if isinstance(X, pd.DataFrame):
+        check_times(X.index)
     table = as_graph(X, None)
     return table, to_dense(as_numbers(table.features)).astype(np.float64, copy=False)
 
 
-def _check_node_order(X: Any, adjacency: Any) -> None:
-    if isinstance(X, pd.DataFrame) and isinstance(adjacency, pd.DataFrame):
-        for names in adjacency.axes:
-            if set(names) == set(X.columns) and list(names) != list(X.columns):
-                raise ValueError(
-                    "The adjacency names the nodes in another order than the series, to which it "
-                    "is matched by position. Use adjacency.loc[X.columns, X.columns]."
-                )
+def _check_node_order(table: Graph, adjacency: Any) -> None:
+    for names in (row_names(adjacency), column_labels(adjacency)):
+        fix = "Use adjacency.loc[X.columns, X.columns]."
+        check_order(names, [column_labels(table.features)], "The adjacency", fix)

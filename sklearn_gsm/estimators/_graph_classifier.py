@@ -1,20 +1,26 @@
 """One label for each whole graph."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._isolation import isolated
+from sklearn_gsm.estimators._leaks import refuse_label_columns
 from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import is_directed
 from sklearn_gsm.graph._arrays import Table
 from sklearn_gsm.graph._collection import merge_graphs
-from sklearn_gsm.preprocessing._encoding import Encoding
+from sklearn_gsm.graph._names import row_names
+from sklearn_gsm.preprocessing._edges import EdgeScaling, divided
+from sklearn_gsm.preprocessing._encoding import Encoding, fit_and_encode
+from sklearn_gsm.preprocessing._gaps import refuse_emptied_columns
 from sklearn_gsm.preprocessing._scaling import Scaling
+from sklearn_gsm.training._labels import Labels
 from sklearn_gsm.training._prepared import PreparedGraph
 from sklearn_gsm.training._recipes import Recipe
 from sklearn_gsm.training._whole_graphs import Collection, GraphModel
@@ -67,6 +73,10 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
     _model: GraphModel
     _encoding: Encoding
     _scaling: Scaling
+    _edge_scaling: EdgeScaling | None
+
+    __metadata_request__fit: ClassVar = {"label_mask": True}
+    __metadata_request__score: ClassVar = {"label_mask": True, "sample_weight": True}
 
     def __init__(
         self,
@@ -104,9 +114,12 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
             classes, labels, _ = read_training_labels(
                 _samples(X), y, label_mask, None, sample_weight, self.class_weight
             )
+            _refuse_label_columns(merged, offsets, classes, labels)
             automatic = self.preprocessing is not None
-            encoding = Encoding.fit(columns := _columns(merged), automatic)
-            scaling = Scaling.likeliest(encoded := encoding.transform(columns), automatic)
+            edge_scaling = EdgeScaling.fit_collection(merged.adjacency, offsets, automatic)
+            merged.adjacency = divided(merged.adjacency, edge_scaling.divisor)
+            encoding, encoded = fit_and_encode(_columns(merged), automatic)
+            scaling = Scaling.likeliest(encoded, automatic)
             prepared = PreparedGraph(scaling.transform(encoded), merged.adjacency, loop.like)
             graphs = Collection(prepared, offsets)
             batch_size = self.batch_size or _DEFAULT_BATCH_SIZE
@@ -114,6 +127,7 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         self._check_columns(merged, reset=True)
         self._model, self.history_ = fitted
         self._encoding, self._scaling, self.classes_ = encoding, scaling, classes
+        self._edge_scaling = edge_scaling
         return self
 
     def _recipe(self, merged: Graph) -> Recipe:
@@ -139,6 +153,10 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         check_is_fitted(self)
         merged, offsets = merge_graphs(X)
         self._check_columns(merged, reset=False)
+        if merged.features is not None:
+            refuse_emptied_columns(merged.features, merged.rows, self._encoding.gap_shares)
+        if self._edge_scaling is not None:
+            merged.adjacency = self._edge_scaling.transform(merged.adjacency)
         with isolated(self.device) as like:
             features = self._scaling.transform(self._encoding.transform(_columns(merged)))
             graphs = Collection(PreparedGraph(features, merged.adjacency, like), offsets)
@@ -160,7 +178,18 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
 
 def _samples(graphs: Any) -> Graph:
     """A row for each graph, which is what the rules for labels expect."""
-    return Graph(np.empty((len(graphs), 0)))
+    index = row_names(graphs)
+    return Graph(np.empty((len(graphs), 0)) if index is None else pd.DataFrame(index=index))
+
+
+def _refuse_label_columns(
+    merged: Graph, offsets: np.ndarray, classes: np.ndarray, labels: Labels
+) -> None:
+    """Every node of a labelled graph counts as a row with that label."""
+    codes = np.full(len(offsets) - 1, -1)
+    codes[labels.rows] = labels.classes
+    codes = codes.repeat(np.diff(offsets))
+    refuse_label_columns(merged.features, np.flatnonzero(codes >= 0), classes[codes[codes >= 0]])
 
 
 def _columns(merged: Graph) -> Table:

@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 from scipy import sparse
 
-from sklearn_gsm.graph._blocks import Features, map_rows, row_blocks, spread_sample
+from sklearn_gsm.graph._blocks import Features, map_rows, row_blocks, row_sample
 from sklearn_gsm.graph._cache import cached
 
 _SKETCH_WIDTH = 32
@@ -33,7 +33,7 @@ class Identity:
         else:
             projection = np.random.default_rng(0).standard_normal((width, _SKETCH_WIDTH))
         if not sparse.issparse(encoded):
-            spreads = spread_sample(encoded).std(axis=0, dtype=np.float64)
+            spreads = row_sample(encoded).std(axis=0, dtype=np.float64)
             projection /= np.where(spreads > 0, spreads, 1)[:, None]
         projection = projection.astype(np.float32)
         return cls(_digest(encoded), projection, _sketch(encoded, projection))

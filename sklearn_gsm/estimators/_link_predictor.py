@@ -1,7 +1,7 @@
 """Which pairs of nodes should be linked?"""
 
-from numbers import Integral
-from typing import Any, Self
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from sklearn_gsm.estimators._base import finite
 from sklearn_gsm.estimators._embedding import Autoencoding
 from sklearn_gsm.estimators._reader import as_graph
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import from_tensor, is_polars
+from sklearn_gsm.graph._arrays import as_column, as_native, is_mask, is_polars
+from sklearn_gsm.graph._names import check_order, row_names
 from sklearn_gsm.graph._pairs import hide_edges
 from sklearn_gsm.graph._tables import locate
 from sklearn_gsm.training._links import LinkModel, Signals
@@ -28,6 +29,9 @@ class LinkPredictor(Autoencoding):
     A pair is judged by the vectors of ``GraphEmbedding``'s autoencoder, the neighbours that it
     shares, and its degrees. A hidden tenth of the edges shows how much each counts.
     Nodes are named by id, which is the row number in a graph without ids.
+
+    If the edges only ever join two sides, such as users and items, it learns from pairs across
+    them and offers only those.
 
     Parameters
     ----------
@@ -52,6 +56,8 @@ class LinkPredictor(Autoencoding):
 
     _model: LinkModel
 
+    __metadata_request__fit: ClassVar = {"adjacency": True}
+
     def fit(self, X: Any, y: Any = None, *, adjacency: Any = None) -> Self:
         """Learn from the edges of a Graph, or from features and an ``adjacency``. y is ignored."""
         with self._fitting() as (loop, rng):
@@ -61,7 +67,7 @@ class LinkPredictor(Autoencoding):
                     "LinkPredictor learns from a whole graph, not from some rows of one. To hold "
                     "edges out, use split_edges(graph), and score(pairs, y)."
                 )
-            rest, pairs, linked = hide_edges(graph, _HIDDEN_SHARE, _MAX_HIDDEN, rng)
+            rest, pairs, linked, sides = hide_edges(graph, _HIDDEN_SHARE, _MAX_HIDDEN, rng)
             reader, encoder, history = self._train(rest, loop, rng)
 
             def signals(source: Graph) -> Signals:
@@ -69,7 +75,7 @@ class LinkPredictor(Autoencoding):
                 vectors = finite(encoder.encode(prepared, np.arange(source.n_nodes)))
                 return Signals.of(vectors, source.adjacency)
 
-            model = LinkModel.fit(signals(graph), signals(rest), pairs, linked)
+            model = LinkModel.fit(signals(graph), signals(rest), pairs, linked, sides, rng)
         self._check_columns(graph, reset=True)
         self._model, self._ids, self.history_ = model, graph.node_ids.to_numpy(), history
         return self
@@ -77,7 +83,7 @@ class LinkPredictor(Autoencoding):
     def decision_function(self, pairs: Any) -> np.ndarray:
         """The log-odds of an edge for each row of an array or table of shape (n_pairs, 2)."""
         check_is_fitted(self)
-        pairs = from_tensor(pairs)
+        pairs = as_native(pairs)
         if not (isinstance(pairs, pd.DataFrame | np.ndarray) or is_polars(pairs)):
             pairs = pd.DataFrame(list(pairs), dtype=object)  # NumPy would unpack tuples as ids.
         if len(pairs.shape) != 2 or pairs.shape[1] != 2:
@@ -99,31 +105,56 @@ class LinkPredictor(Autoencoding):
 
     def score(self, pairs: Any, y: Any) -> float:
         """The ROC AUC, where y is 1 for an edge."""
+        check_order(row_names(y), [row_names(pairs)], "y", "Use y.loc[pairs.index].")
         check_consistent_length(scores := self.decision_function(pairs), y)
         return float(roc_auc_score(y, scores))
 
-    def recommend(self, nodes: Any, k: int = 10) -> pd.DataFrame:
+    def recommend(
+        self, nodes: Any, k: int = 10, *, candidates: Any = None, missing_share: float = 0.1
+    ) -> pd.DataFrame:
         """For each node, the k likeliest partners that no edge joins to it yet.
 
-        ``nodes`` are ids, or the rows in view of a Graph.
+        Parameters
+        ----------
+        nodes : ids, or a Graph
+            A Graph stands for its rows in view.
+        k : int, default=10
+            The most offers for each node.
+        candidates : ids, a Graph or None, default=None
+            The nodes that may be offered. None is all nodes or, in a graph with two sides, all
+            that have an edge. A node of the same side is never offered.
+        missing_share : float, default=0.1
+            The share of all true edges that the fitted graph is assumed to lack, at random. It
+            changes the probabilities, but not the offers.
 
         Returns
         -------
         recommendations : DataFrame
-            The columns "node", "candidate" and "probability", with each node's best first. A node
-            that is linked with nearly all others gets fewer than k rows.
+            The columns "node", "candidate" and "probability", with each node's best first. The
+            probability is the chance that the pair is one of the missing edges. A node that is
+            linked with nearly all candidates gets fewer than k rows.
         """
         check_is_fitted(self)
         check_scalar(k, "k", Integral, min_val=1)
-        nodes = nodes.ids if isinstance(nodes, Graph) else from_tensor(nodes)
+        check_scalar(
+            missing_share, "missing_share", Real, min_val=0, max_val=1, include_boundaries="neither"
+        )
+        rows = self._select(nodes, "nodes")
+        offered = None if candidates is None else self._select(candidates, "candidates")
+        nothing = np.empty((0, 2), dtype=int), np.empty(0)
+        blocks = self._model.offers(rows, k, offered, missing_share)
+        pairs, chances = map(np.concatenate, zip(nothing, *blocks, strict=True))
+        columns = dict(zip(["node", "candidate"], self._ids[pairs.T], strict=True))
+        return pd.DataFrame(columns).assign(probability=chances)
+
+    def _select(self, nodes: Any, name: str) -> np.ndarray:
+        nodes = nodes.ids if isinstance(nodes, Graph) else as_native(nodes)
         is_single = isinstance(nodes, tuple) and nodes in pd.Index(self._ids, tupleize_cols=False)
         is_single |= not pd.api.types.is_list_like(nodes)
-        rows = self._locate([nodes] if is_single else nodes, "nodes")
-        pairs = np.vstack([np.empty((0, 2), dtype=int), *self._model.best_partners(rows, k)])
-        columns = dict(zip(["node", "candidate"], self._ids[pairs.T], strict=True))
-        return pd.DataFrame(columns).assign(probability=expit(self._model.score(pairs)))
+        ids = as_column([nodes] if is_single else list(nodes) if isinstance(nodes, set) else nodes)
+        if is_mask(ids.to_numpy(), len(self._ids)):
+            raise ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")
+        return self._locate(ids, name)
 
     def _locate(self, ids: Any, name: str) -> np.ndarray:
-        if pd.api.types.infer_dtype(ids) == "boolean":
-            raise ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")
         return locate(pd.Index(self._ids, tupleize_cols=False), ids, name)

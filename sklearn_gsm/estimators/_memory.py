@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sklearn_gsm.estimators._reader import Reader
+from sklearn_gsm.graph import Graph
 from sklearn_gsm.training._outcome import Outcome
 from sklearn_gsm.training._votes import VIEWS, by_cell
 
@@ -25,7 +27,7 @@ class Memory:
         The adjacency of each ego-graph, in the order of its members.
     n_nodes : ndarray of shape (n_cells,)
         How many of the fitted nodes read this cell more than any other. With votes on over
-        50,000 nodes, it is estimated from a sample.
+        50,000 nodes, it is estimated from a sample. Equal rows of a table are one node.
     classes : ndarray
         The classes of the columns of ``votes``.
     votes : ndarray of shape (n_cells, n_classes) or None
@@ -68,15 +70,21 @@ class Memory:
         )
 
 
-def describe_memory(outcome: Outcome, ids: np.ndarray, classes: np.ndarray) -> Memory | None:
+def describe_memory(
+    outcome: Outcome, graph: Graph, reader: Reader, classes: np.ndarray
+) -> Memory | None:
     if outcome.usage is None:
         return None
     cells, votes = outcome.usage.cells, outcome.model.votes
+    ids, unit = (
+        reader.node_ids(graph),
+        1.0 if reader.edge_scaling is None else reader.edge_scaling.divisor,
+    )
     spans = [slice(*ends) for ends in pairwise(cells.offsets)]
     return Memory(
         medoids=ids[cells.centers],
         members=[ids[cells.nodes[span]] for span in spans],
-        edges=[cells.adjacency[span, span] for span in spans],
+        edges=[cells.adjacency[span, span] * unit for span in spans],
         n_nodes=outcome.usage.n_nodes,
         classes=classes,
         votes=None if votes is None else by_cell(votes.tallies.T).T / len(VIEWS),

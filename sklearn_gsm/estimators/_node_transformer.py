@@ -5,17 +5,27 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_gsm.estimators._leaks import (
+    describe_sources,
+    find_sources,
+    refuse_label_columns,
+)
 from sklearn_gsm.estimators._targets import as_label_array, find_labelled, tidy
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import as_table, stack_rows, take_rows
+from sklearn_gsm.graph._arrays import as_table, stack_rows, take_rows, to_dense
+from sklearn_gsm.graph._names import check_same_columns, column_labels, row_names
+from sklearn_gsm.graph._pickling import PickledByPublicName
 
 
-class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class NodeTransformer(
+    PickledByPublicName, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+):  # type: ignore[call-arg]
     """Transform the features of every node of a Graph, and keep its edges and its view.
 
     A transformer that needs no labels is fitted on all nodes, without y. One that needs labels is
@@ -44,6 +54,9 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     array([0.25, 0.5 , 1.  ])
     """
 
+    _sources: dict[str, np.ndarray] | None = None
+    _column_labels: list[Any] | None = None
+
     def __init__(self, transformer: Any, *, supervised: bool | str = "auto") -> None:
         self.transformer = transformer
         self.supervised = supervised
@@ -57,34 +70,68 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         """Fit the transformer, and return X with all nodes transformed."""
         graph = _with_columns(X)
         transformer = clone(self.transformer)
-        if not self._is_supervised():
-            features = transformer.fit_transform(self._input(graph.features))
+        if self._is_supervised():
+            features, rows = self._fit_supervised(transformer, graph, y)
+            sources = describe_sources(graph, rows)
         else:
-            values = as_label_array(y, graph)
-            # The rows of a part are all labelled, or the classifier will refuse them.
-            labelled = find_labelled(values) if len(graph) == graph.n_nodes else ~pd.isna(values)
-            rows = graph.rows[labelled]
-            seen = self._input(take_rows(graph.features, rows))
-            features = as_table(transformer.fit_transform(seen, tidy(values[labelled])))
-            others = np.setdiff1d(np.arange(graph.n_nodes), rows)
-            if len(others):
-                unseen = transformer.transform(self._input(take_rows(graph.features, others)))
-                features = stack_rows(features, as_table(unseen))
-            places = np.unique(np.concatenate([rows, others]), return_index=True)[1]
-            features = take_rows(features, places)
-        self.transformer_ = transformer
-        output = self._output(X, features)
-        if isinstance(output, Graph) and self._is_supervised():
-            output.label_sources = np.union1d(graph.label_sources, rows)
-        return output
+            features, sources = transformer.fit_transform(self._input(graph.features)), None
+        self._refuse_label_columns(transformer, graph, y)
+        labels = column_labels(graph.features)
+        self.transformer_, self._sources = transformer, sources
+        self._column_labels = None if labels is None else labels.tolist()
+        return self._output(X, graph, features)
+
+    def _fit_supervised(self, transformer: Any, graph: Graph, y: Any) -> tuple[Any, np.ndarray]:
+        """The features of all nodes, and the rows whose labels were read."""
+        values = as_label_array(y, graph)
+        # The rows of a part are all labelled, or the classifier will refuse them.
+        labelled = find_labelled(values) if len(graph) == graph.n_nodes else ~pd.isna(values)
+        rows = graph.rows[labelled]
+        seen = self._input(take_rows(graph.features, rows))
+        features = as_table(transformer.fit_transform(seen, tidy(values[labelled])))
+        others = np.setdiff1d(np.arange(graph.n_nodes), rows)
+        if len(others):
+            unseen = transformer.transform(self._input(take_rows(graph.features, others)))
+            features = stack_rows(features, as_table(unseen))
+        features = take_rows(features, np.unique(np.append(rows, others), return_index=True)[1])
+        if isinstance(features, pd.DataFrame):
+            features.index = getattr(graph.features, "index", pd.RangeIndex(len(features)))
+        return features, rows
+
+    def _refuse_label_columns(self, transformer: Any, graph: Graph, y: Any) -> None:
+        """Once such a column is encoded, the classifier could not recognise it."""
+        if y is None or np.shape(y) != (len(graph),):
+            return
+        values = as_label_array(y, graph)
+        known = ~pd.isna(values)
+        known[known] = values[known].astype(object) != -1
+
+        def transform(table: Any) -> Any:
+            return transformer.transform(self._input(table))
+
+        refuse_label_columns(graph.features, graph.rows[known], values[known], transform)
 
     def transform(self, X: Any) -> Any:
         """Return X with all nodes transformed."""
         check_is_fitted(self)
-        return self._output(X, self.transformer_.transform(self._input(_with_columns(X).features)))
+        graph = _with_columns(X)
+        features = self.transformer_.transform(self._input(graph.features))
+        if graph.feature_names is None:  # The transformer has checked names that are text.
+            check_same_columns(column_labels(graph.features), self._column_labels)
+        return self._output(X, graph, features)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Accepted so that a pipeline's ``set_output`` works. A Graph stays a Graph."""
+        """Choose the container of the output: "default", "pandas" or "polars".
+
+        A Graph stays a Graph. With either library, its features become a pandas frame with the
+        transformer's column names, unless they are sparse.
+        """
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(
+                f"transform must be 'default', 'pandas' or 'polars'; got {transform!r}."
+            )
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # The name that clone copies.
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -128,22 +175,48 @@ class NodeTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             )
         return pd.DataFrame(features).iloc[:, 0].fillna("")
 
-    def _output(self, X: Any, features: Any) -> Any:
+    def _output(self, X: Any, graph: Graph, features: Any) -> Any:
+        """``graph`` is X as a Graph."""
+        config = getattr(self, "_sklearn_output_config", {})
+        library = config.get("transform", get_config()["transform_output"])
         if not isinstance(X, Graph):
-            return features
-        graph = X.with_features(features)
-        had_names = X.feature_names is not None
-        if graph.feature_names is not None or not had_names:
-            return graph
+            return features if library == "default" else self._frame(graph, features, library)
+        output = X.with_features(features)
+        if output.feature_names is None and (X.feature_names is not None or library != "default"):
+            names = self._names(X, output.shape[1])
+            if names is not None and sparse.issparse(output.features):
+                output = X.with_features(output.features, names)
+            elif names is not None:
+                output = X.with_features(
+                    pd.DataFrame(to_dense(output.features), columns=names, copy=False)
+                )
+        if self._sources is not None:
+            output.label_sources = np.union1d(X.label_sources, find_sources(X, self._sources))
+        return output
+
+    def _frame(self, graph: Graph, features: Any, library: str) -> Any:
+        table = as_table(features)
+        if sparse.issparse(table):
+            raise ValueError(
+                f"The transformer's output is sparse, which a {library} frame cannot hold. Make it "
+                "dense, or use set_output(transform='default')."
+            )
+        frame = pd.DataFrame(table)
+        if (names := self._names(graph, frame.shape[1])) is not None:
+            frame = frame.set_axis(names, axis=1)
+        if library == "polars":
+            import polars
+
+            return polars.DataFrame({str(name): frame[name].to_numpy() for name in frame})
+        index = row_names(graph.features)
+        return frame if index is None else frame.set_axis(index)
+
+    def _names(self, graph: Graph, width: int) -> list[str] | None:
         try:
-            names = self.transformer_.get_feature_names_out(X.feature_names)
+            names = self.transformer_.get_feature_names_out(graph.feature_names)
         except AttributeError:  # It, or a step inside it, does not name its columns.
-            return graph
-        if len(set(names)) != graph.shape[1]:
-            return graph
-        if sparse.issparse(graph.features):
-            return X.with_features(graph.features, names)
-        return X.with_features(pd.DataFrame(graph.features, columns=names, copy=False))
+            return None
+        return list(names) if len(set(names)) == width else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

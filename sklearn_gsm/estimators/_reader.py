@@ -13,8 +13,10 @@ from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import same_entries
 from sklearn_gsm.graph._arrays import Matrix, Table, take_rows
 from sklearn_gsm.graph._blocks import Features, LazyRows
-from sklearn_gsm.preprocessing._encoding import Encoding
-from sklearn_gsm.preprocessing._linking import attach_rows, link_rows, row_keys
+from sklearn_gsm.preprocessing._edges import EdgeScaling, divided
+from sklearn_gsm.preprocessing._encoding import Encoding, fit_and_encode
+from sklearn_gsm.preprocessing._gaps import refuse_emptied_columns
+from sklearn_gsm.preprocessing._linking import attach_rows, distinct_rows, link_rows, row_keys
 from sklearn_gsm.preprocessing._scaling import Scaling
 from sklearn_gsm.preprocessing._structure import Structure
 from sklearn_gsm.training._prepared import PreparedGraph
@@ -52,50 +54,74 @@ class Reading(NamedTuple):
 class Reader:
     """The fitted preprocessing and edges.
 
-    A fit on edges keeps the features' ``identity``. A fit on a plain table keeps the features
-    themselves, as ``table``, with their ids, since new rows are attached to them.
+    A fit on edges keeps the features' ``identity``. A fit on a plain table keeps its distinct rows
+    as ``table``, each with the id of its first copy and the number of its copies, since new rows
+    are attached to them. Without an ``edge_scaling``, edges are taken as they come.
     """
 
     structure: Structure | None
     encoding: Encoding
     scaling: Scaling
     adjacency: sparse.csr_array
-    identity: Identity | None
-    table: Matrix | None
-    table_ids: np.ndarray | None
     n_neighbors: int
+    edge_scaling: EdgeScaling | None = None
+    identity: Identity | None = None
+    table: Matrix | None = None
+    table_ids: np.ndarray | None = None
+    table_counts: np.ndarray | None = None
 
     @classmethod
     def fit(
         cls, graph: Graph, probe: Probe | None, automatic: bool, k: int, like: Tensor
-    ) -> tuple[Self, PreparedGraph]:
-        structure = None
+    ) -> tuple[Self, PreparedGraph, np.ndarray]:
+        """The reader, the prepared graph, and the node in it of each row of the whole ``graph``."""
+        structure = edge_scaling = adjacency = None
+        if graph.adjacency is not None:
+            # Without labels, only a node's role depends on the direction of its edges.
+            reads_direction = probe is not None or graph.features is None
+            edge_scaling = EdgeScaling.fit(graph.adjacency, automatic, reads_direction)
+            adjacency = divided(graph.adjacency, edge_scaling.divisor).copy()
         if graph.features is None:
-            structure = Structure.fit(graph.adjacency, graph.node_ids)
-        columns = _columns(graph, structure)
-        encoding = Encoding.fit(columns, automatic)
-        encoded = encoding.transform(columns)
+            structure = Structure.fit(adjacency, graph.node_ids)
+        encoding, encoded = fit_and_encode(_columns(graph, adjacency, structure), automatic)
         if automatic and probe is not None:
-            scaling = choose_scaling(encoded, graph.adjacency, probe)
+            scaling = choose_scaling(encoded, adjacency, probe)
         else:
             scaling = Scaling.likeliest(encoded, automatic)
-        if graph.adjacency is None:
-            table = scaling.transform(encoded)
-            adjacency = link_rows(table, k, like)
-            ids = graph.node_ids.to_numpy()
-            reader = cls(structure, encoding, scaling, adjacency, None, table, ids, k)
-            return reader, PreparedGraph(table, adjacency, like, graph.n_nodes)
-        identity = Identity.of(encoded)
-        reader = cls(structure, encoding, scaling, graph.adjacency.copy(), identity, None, None, k)
+        if adjacency is None:
+            return cls._fit_table(graph, encoding, scaling, scaling.transform(encoded), k, like)
+        reader = cls(structure, encoding, scaling, adjacency, k, edge_scaling, Identity.of(encoded))
         features = reader._scale(encoded, lazily=_is_mapped(graph))
-        return reader, PreparedGraph(features, reader.adjacency, like)
+        return reader, PreparedGraph(features, adjacency, like), np.arange(graph.n_nodes)
+
+    @classmethod
+    def _fit_table(
+        cls,
+        graph: Graph,
+        encoding: Encoding,
+        scaling: Scaling,
+        features: Matrix,
+        k: int,
+        like: Tensor,
+    ) -> tuple[Self, PreparedGraph, np.ndarray]:
+        """Equal rows are one node. Apart, they would differ by their place in the table."""
+        first, nodes = distinct_rows(features)
+        table, counts = features[first], np.bincount(nodes)
+        reader = cls(None, encoding, scaling, link_rows(table, counts, k, like), k)
+        reader.table, reader.table_counts = table, counts
+        reader.table_ids = graph.node_ids.to_numpy()[first]
+        return reader, PreparedGraph(table, reader.adjacency, like, len(first)), nodes
 
     def read(self, graph: Graph, like: Tensor) -> Reading:
         if self.identity is None:
             return self._read_table(graph, like)
-        encoded = self.encoding.transform(_columns(graph, self.structure))
         adjacency = self.adjacency if graph.adjacency is None else graph.adjacency
+        if graph.adjacency is not None and self.edge_scaling is not None:
+            adjacency = self.edge_scaling.transform(graph.adjacency, self.adjacency)
+        encoded = self.encoding.transform(_columns(graph, adjacency, self.structure))
         unchanged = same_entries(adjacency, self.adjacency) and self.identity.equals(encoded)
+        if not unchanged and graph.features is not None:
+            self._check_gaps(graph)
         if graph.adjacency is None and not (unchanged or self.identity.resembles(encoded)):
             raise ValueError(
                 f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
@@ -109,6 +135,18 @@ class Reader:
 
         return Reading(prepare, graph.rows, unchanged * graph.n_nodes)
 
+    def node_ids(self, graph: Graph) -> np.ndarray:
+        """The ids of the nodes of the prepared ``graph``; of a table, those of the fitted nodes."""
+        return graph.node_ids.to_numpy() if self.table_ids is None else self.table_ids
+
+    def _check_gaps(self, graph: Graph) -> None:
+        """Some rows may be chosen for their gaps, so there only a column without any counts."""
+        shares, everyone = self.encoding.gap_shares, np.arange(graph.n_nodes)
+        refuse_emptied_columns(graph.features, everyone, shares, up_to=0.5)
+        refuse_emptied_columns(graph.features, everyone[self.adjacency.shape[0] :], shares)
+        if len(graph) < graph.n_nodes:
+            refuse_emptied_columns(graph.features, np.unique(graph.rows), shares)
+
     def _scale(self, encoded: Features, lazily: bool) -> Features:
         if lazily and self.scaling.is_dense:
             return LazyRows(encoded, self.scaling.transform, encoded.shape[1])
@@ -121,23 +159,26 @@ class Reader:
                 "This model was fitted without edges and links rows by their features. Leave the "
                 "adjacency out, or fit again with one."
             )
-        assert self.table is not None
-        rows = take_rows(_columns(graph, None), graph.rows)
+        table, counts = self.table, self.table_counts
+        assert table is not None
+        assert counts is not None
+        refuse_emptied_columns(graph.features, graph.rows, self.encoding.gap_shares)
+        rows = take_rows(graph.features, graph.rows)
         features = self.scaling.transform(self.encoding.transform(rows))
         n_fitted = self.adjacency.shape[0]
-        nodes = self.twins(features)
+        nodes = self._twins(features)
         new = np.flatnonzero(nodes < 0)
         nodes[new] = n_fitted + np.arange(len(new))
 
         def prepare() -> PreparedGraph:
             # In float32 a row's result would depend, in the seventh digit, on its batch's size.
             exact, k = like.double(), self.n_neighbors
-            grown = attach_rows(self.table, self.adjacency, features[new], k, exact)
+            grown = attach_rows(table, counts, self.adjacency, features[new], k, exact)
             return PreparedGraph(*grown, exact, n_fitted)
 
         return Reading(prepare, nodes, n_fitted)
 
-    def twins(self, features: Matrix) -> np.ndarray:
+    def _twins(self, features: Matrix) -> np.ndarray:
         """For each row, the first equal row of the fitted table, or -1."""
         first = {key: row for row, key in reversed(list(enumerate(row_keys(self.table))))}
         return np.array([first.get(key, -1) for key in row_keys(features)])
@@ -147,7 +188,7 @@ def _is_mapped(graph: Graph) -> bool:
     return isinstance(graph.features, np.memmap) and graph.features.nbytes > _LARGE_FILE
 
 
-def _columns(graph: Graph, structure: Structure | None) -> Table:
+def _columns(graph: Graph, adjacency: Any, structure: Structure | None) -> Table:
     if structure is None:
         return graph.features
-    return structure.transform(graph.adjacency, graph.node_ids)
+    return structure.transform(adjacency, graph.node_ids)

@@ -8,7 +8,9 @@ from dataclasses import fields, is_dataclass
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-FORMAT_VERSION = 1
+from sklearn_gsm.estimators._format_1 import upgrade_format_1
+
+FORMAT_VERSION = 2
 
 
 def upgrade(state: dict[str, Any]) -> dict[str, Any]:
@@ -18,7 +20,8 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
             f"This model was saved in format {state['format']}, but this version of sklearn-gsm "
             f"reads formats up to {FORMAT_VERSION}. Upgrade sklearn-gsm to load this newer model."
         )
-    return dict(state["attributes"])
+    attributes = dict(state["attributes"])
+    return upgrade_format_1(attributes) if state["format"] == 1 else attributes
 
 
 def to_plain(value: Any) -> Any:

@@ -10,9 +10,11 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from sklearn_gsm.estimators._spellings import refuse_spelling_variants
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import as_column, from_tensor, is_polars
-from sklearn_gsm.graph._tables import check_order
+from sklearn_gsm.graph._arrays import as_column, as_native, is_polars
+from sklearn_gsm.graph._names import row_names
+from sklearn_gsm.preprocessing._gaps import find_gaps
 from sklearn_gsm.training._labels import Labels
 
 MAX_CLASSES = 1000
@@ -30,6 +32,9 @@ def read_training_labels(
     if len(np.unique(graph.rows)) < len(graph):
         raise ValueError("Some nodes are selected twice. Select each once and use sample_weight.")
     values = as_label_array(y, graph)
+    _check_orders(
+        graph, label_mask=label_mask, validation_mask=validation_mask, sample_weight=sample_weight
+    )
     validating = np.zeros(len(graph), dtype=bool)
     if validation_mask is not None:
         validating = _masked(values, validation_mask, "validation_mask")
@@ -49,6 +54,7 @@ def read_training_labels(
     weights = _read_weights(sample_weight, training | validating)
     training = training & (weights > 0)
     known = tidy(values[training])
+    refuse_spelling_variants(values[training | validating], y)
     classes = _find_classes(known)
     if class_weight is not None:
         by_class = compute_class_weight(class_weight, classes=classes, y=known)
@@ -78,6 +84,7 @@ def read_scoring_labels(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which rows have a truth, its class number (-1 if unknown), and its weight."""
     values = as_label_array(y, graph)
+    _check_orders(graph, label_mask=label_mask, sample_weight=sample_weight)
     if label_mask is not None:
         scored = _masked(values, label_mask, "label_mask")
     else:
@@ -93,6 +100,7 @@ def read_scoring_labels(
             f"y holds labels such as {truth[:1].tolist()[0]!r}, but the classes are "
             f"{classes.tolist()}. Give labels of the type that fit was given."
         )
+    refuse_spelling_variants(truth, y, classes)
     return scored, _class_numbers(classes, truth), _read_weights(sample_weight, scored)[scored]
 
 
@@ -105,10 +113,8 @@ def as_label_array(y: Any, graph: Graph) -> np.ndarray:
             f"y must hold one label for each row, but it is a {type(y).__name__}. The call is "
             "fit(X, y, adjacency=A), with the labels themselves as y."
         )
-    check_order(y, graph.ids, "y")
-    values = from_tensor(y)
-    if np.ma.is_masked(values):
-        values = values.tolist()
+    _check_orders(graph, y=y)
+    values = y.tolist() if np.ma.is_masked(y) else as_native(y)  # Integers must not become floats.
     if is_polars(values) and len(values.shape) == 1:
         values = as_column(values)
     if isinstance(values, pd.Series | pd.Index):
@@ -125,7 +131,7 @@ def as_label_array(y: Any, graph: Graph) -> np.ndarray:
             f"{len(graph)} rows. Give one for each row; mark the unknown with None or label_mask."
         )
     if values.dtype.kind in "OU":
-        blank = np.array([isinstance(value, str) and not value.strip() for value in values])
+        blank = find_gaps(values)
         values = np.where(blank, np.array(None), values) if blank.any() else values
     return values
 
@@ -158,6 +164,11 @@ def tidy(values: np.ndarray) -> np.ndarray:
     return np.array(values.tolist())
 
 
+def _check_orders(graph: Graph, **inputs: Any) -> None:
+    for name, values in inputs.items():
+        graph._check_order(row_names(values), name)
+
+
 def _is_minus_one(values: np.ndarray) -> np.ndarray:
     if values.dtype == object:
         return np.array([isinstance(value, Number) and value == -1 for value in values], dtype=bool)
@@ -165,7 +176,7 @@ def _is_minus_one(values: np.ndarray) -> np.ndarray:
 
 
 def _masked(values: np.ndarray, mask: Any, name: str) -> np.ndarray:
-    given = np.asarray(from_tensor(mask))
+    given = np.asarray(as_native(mask))
     if given.shape != values.shape or pd.isna(given).any() or not np.isin(given, (0, 1)).all():
         raise ValueError(
             f"{name} must hold True or False (or 1 or 0) for each of the {len(values)} rows; got "
@@ -198,7 +209,7 @@ def _read_weights(sample_weight: Any, used: np.ndarray) -> np.ndarray:
             f"sample_weight has shape {sample_weight.shape}, but needs one entry a row. "
             "If this is the adjacency, pass it by name: adjacency=A."
         )
-    weights = np.asarray(from_tensor(1 if sample_weight is None else sample_weight), dtype=float)
+    weights = np.asarray(as_native(1 if sample_weight is None else sample_weight), dtype=float)
     if weights.ndim == 0:
         weights = np.full(len(used), weights)
     if weights.shape != used.shape:

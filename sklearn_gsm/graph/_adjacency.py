@@ -3,20 +3,22 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import as_csr, from_tensor
+from sklearn_gsm.graph._arrays import as_csr, as_native
 from sklearn_gsm.graph._cache import cached
+from sklearn_gsm.graph._names import check_order, is_reordered
 
 # Weights are summed in float32.
-_LARGEST_WEIGHT = 1e25
+SMALLEST_WEIGHT, LARGEST_WEIGHT = 1e-30, 1e25
 
 
 def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_array:
-    """A float32 CSR copy in which repeated entries are added up and zeros are dropped."""
+    """A float32 CSR copy without zeros. Repeated numbers add up; a repeated True counts once."""
     if hasattr(adjacency, "node_ids"):
         raise TypeError("A matrix is needed here, not a Graph. Pass graph.adjacency.")
-    matrix = from_tensor(adjacency)
+    matrix = as_native(adjacency)
     if not sparse.issparse(matrix):
         matrix = np.asarray(matrix)
     if matrix.ndim != 2:
@@ -30,8 +32,24 @@ def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_ar
         raise ValueError(f"adjacency must hold real numbers, but its type is {matrix.dtype}.")
     if sparse.issparse(matrix) and matrix.format != "csr":
         matrix = matrix.tocoo()
+    _check_axes(adjacency)
     _check_weights(matrix)
-    return as_csr(matrix, np.float32)
+    result = as_csr(matrix, np.float32)
+    if matrix.dtype == bool:
+        result.data[:] = 1
+    return result
+
+
+def _check_axes(adjacency: Any) -> None:
+    if not isinstance(adjacency, pd.DataFrame):
+        return
+    what, fix = "Each column of the adjacency", "Use adjacency.loc[names, names]."
+    if is_reordered(adjacency.columns, adjacency.index):
+        raise ValueError(
+            "The adjacency names its rows and its columns in different orders, but row i and "
+            f"column i must stand for the same node. {fix}"
+        )
+    check_order(adjacency.columns, [adjacency.index], what, fix)
 
 
 def _check_shape(matrix: Any, n_nodes: int) -> None:
@@ -58,7 +76,7 @@ def _check_shape(matrix: Any, n_nodes: int) -> None:
 
 def _check_weights(matrix: Any) -> None:
     weights = matrix.data if sparse.issparse(matrix) else matrix.ravel()
-    bad = ~((weights >= 0) & (weights <= np.float64(_LARGEST_WEIGHT)))
+    bad = ~((weights >= 0) & (weights <= np.float64(LARGEST_WEIGHT)))
     if bad.any():
         first = bad.argmax()
         matrix = matrix.tocoo() if sparse.issparse(matrix) else matrix
@@ -69,7 +87,12 @@ def _check_weights(matrix: Any) -> None:
         )
         raise ValueError(
             f"adjacency[{row}, {column}] is {weights[first]}. Edge weights must be finite, not "
-            f"negative and at most {_LARGEST_WEIGHT:g}. Drop those edges or rescale the weights."
+            f"negative and at most {LARGEST_WEIGHT:g}. Drop those edges or rescale the weights."
+        )
+    if 0 < float(weights.max(initial=0)) < SMALLEST_WEIGHT:
+        raise ValueError(
+            f"All edge weights are below {SMALLEST_WEIGHT:g}, where they would be rounded to "
+            "zero. Rescale them: adjacency / adjacency.max()."
         )
 
 

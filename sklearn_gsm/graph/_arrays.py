@@ -18,8 +18,17 @@ def is_polars(value: Any) -> bool:
     return type(value).__module__.startswith("polars.")
 
 
-def from_tensor(value: Any) -> Any:
-    """A tensor as a NumPy or SciPy array; anything else as it is."""
+def as_native(value: Any) -> Any:
+    """A tensor or masked array as a NumPy or SciPy array; masked entries become gaps."""
+    if is_polars(value) and not hasattr(value, "shape"):
+        raise TypeError(
+            f"Got a Polars {type(value).__name__}, which holds no values yet. Compute them first, "
+            "with collect() for a LazyFrame."
+        )
+    if np.ma.is_masked(value):
+        if value.dtype.kind in "biuf":
+            return value.astype(np.result_type(value.dtype, np.float32)).filled(np.nan)
+        return np.where(value.mask, np.array(None), value.data.astype(object))
     if not isinstance(value, torch.Tensor):
         return value
     tensor = value.detach().cpu()
@@ -41,10 +50,30 @@ def as_column(values: Any) -> pd.Series:
 
 def as_frame(table: Any) -> pd.DataFrame:
     if is_polars(table):
-        columns = pd.DataFrame({column.name: column.to_numpy() for column in table.get_columns()})
+        parts = [part for column in table.get_columns() for part in _polars_columns(column)]
+        columns = pd.DataFrame(dict(parts))
+        if len(parts) > columns.shape[1]:
+            raise ValueError(
+                "An Array column is read as the columns name_0, name_1 and so on, but the table "
+                "has such a column already. Rename one of them."
+            )
         coded = [name for name, kind in table.schema.items() if str(kind).startswith(_POLARS_CODES)]
         return columns.astype(dict.fromkeys(coded, "category"))
     return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+
+
+def _polars_columns(column: Any) -> list[tuple[str, np.ndarray]]:
+    """An Array column, such as an embedding, gives a column for each of its entries."""
+    if str(column.dtype).startswith(("List", "Struct")):
+        raise ValueError(
+            f"Column {column.name!r} holds {column.dtype} values. Expand it into plain columns "
+            "with unnest or, for lists of one length, list.to_array."
+        )
+    values = column.to_numpy()
+    if values.ndim == 1:
+        return [(column.name, values)]
+    entries = values.reshape(len(values), np.prod(values.shape[1:])).T
+    return [(f"{column.name}_{place}", entry) for place, entry in enumerate(entries)]
 
 
 def as_csr(matrix: Any, dtype: type) -> sparse.csr_array:
@@ -75,7 +104,9 @@ def as_table(X: Any) -> Table:
     library = type(X).__module__.partition(".")[0]
     if converter := {"networkx": "from_networkx", "torch_geometric": "from_pyg"}.get(library):
         raise TypeError(f"Convert a graph of {library} first: Graph.{converter}(...).")
-    X = from_tensor(X)
+    X = as_native(X)
+    if isinstance(X, list | tuple) and any(map(np.ma.is_masked, X)):
+        X = [as_native(row) for row in X]
     if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise ValueError(f"The column names {repeated} are repeated. Rename or drop those columns.")
@@ -95,6 +126,17 @@ def as_table(X: Any) -> Table:
             f"{table.shape}. Reshape your data with X.reshape(-1, 1) if it is a single column."
         )
     return table
+
+
+def is_mask(values: np.ndarray, n_rows: int) -> bool:
+    """Whether a selection among ``n_rows`` is booleans, or zeros and ones that stand for them.
+
+    Only a few of those, in a far longer table, are taken as the first two rows repeated.
+    """
+    if values.dtype.kind not in "iu":
+        return values.dtype == bool
+    is_long = len(values) > max(2, min(8, n_rows // 2))
+    return is_long and bool(((values == 0) | (values == 1)).all())
 
 
 def take_rows(table: Table, rows: np.ndarray) -> Table:

@@ -54,8 +54,20 @@ def in_memory(table: Features) -> Any:
     return map_rows(np.asarray, table) if isinstance(table, LazyRows) else table
 
 
-def spread_sample(table: Features) -> Any:
-    """Evenly spaced rows: enough for column statistics, and of bounded size."""
+def draw_rows(n_rows: int, size: int) -> np.ndarray:
+    """At most ``size`` random row numbers, in rising order. Every call draws the same ones."""
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+
+
+def sample_size(table: Features) -> int:
+    """Enough rows for column statistics, and of bounded size."""
     width = 1 if sparse.issparse(table) else max(table.shape[1], 1)
-    step = -(-table.shape[0] // np.clip(_SAMPLE_ENTRIES // width, 2000, 50_000))
-    return table if step == 1 and not isinstance(table, LazyRows) else table[::step]
+    return int(np.clip(_SAMPLE_ENTRIES // width, 2000, 50_000))
+
+
+def row_sample(table: Features) -> Any:
+    """Random rows. Where kinds of rows alternate, evenly spaced ones could all be alike."""
+    n_rows, size = table.shape[0], sample_size(table)
+    return in_memory(table) if n_rows <= size else table[draw_rows(n_rows, size)]

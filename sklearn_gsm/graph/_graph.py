@@ -11,12 +11,30 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
-from sklearn_gsm.graph._arrays import Table, as_table, from_tensor, n_bytes, stack_rows
+from sklearn_gsm.graph._arrays import (
+    Table,
+    as_column,
+    as_native,
+    as_table,
+    is_mask,
+    n_bytes,
+    stack_rows,
+)
 from sklearn_gsm.graph._cache import adding_to_cache
-from sklearn_gsm.graph._tables import TableLayout, check_ids, check_order, check_same_kind, locate
+from sklearn_gsm.graph._converters import networkx_edges, networkx_features, pyg_edges
+from sklearn_gsm.graph._growth import align_columns, padded, with_new_rows
+from sklearn_gsm.graph._names import (
+    check_order,
+    column_labels,
+    is_plain,
+    may_be_row_numbers,
+    row_names,
+)
+from sklearn_gsm.graph._pickling import PickledByPublicName
+from sklearn_gsm.graph._tables import Endpoints, TableLayout, check_ids, check_same_kind, locate
 
 
-class Graph:
+class Graph(PickledByPublicName):
     """Features and edges in one object that scikit-learn can split like a table.
 
     ``graph[rows]`` is a cheap view: it selects rows and keeps the whole graph behind them, so a
@@ -45,7 +63,7 @@ class Graph:
     node_ids : pandas.Index
         The ids of all nodes; ``ids`` has those in view.
     label_sources : ndarray
-        The nodes whose labels a ``NodeTransformer`` has just used to make the features.
+        The nodes whose labels a ``NodeTransformer`` has used to make the features.
 
     Examples
     --------
@@ -58,6 +76,10 @@ class Graph:
     """
 
     ndim = 2
+    # The indexes that the rows came with, by which inputs in another order are recognised.
+    _indexes: Sequence[pd.Index] = ()
+    # For each node of a graph from tables, whether the first and the second endpoint column has it.
+    _is_endpoint: np.ndarray | None = None
 
     def __init__(self, X: Any, adjacency: Any = None, *, ids: Any = None) -> None:
         if isinstance(X, Graph):
@@ -70,10 +92,37 @@ class Graph:
         self.adjacency = None if adjacency is None else check_adjacency(adjacency, n_rows)
         self.rows = np.arange(self.n_nodes)
         self.node_ids = pd.RangeIndex(self.n_nodes) if ids is None else check_ids(ids)
+        self.node_ids = self.node_ids.rename(getattr(ids, "name", None))
         if len(self.node_ids) != self.n_nodes:
             raise ValueError(f"Got {len(self.node_ids)} ids for {self.n_nodes} nodes.")
         self.label_sources = self.rows[:0]
         self._layout: dict[str, Any] | None = None
+        self._keep_indexes(X, adjacency, ids)
+
+    def _keep_indexes(self, X: Any, adjacency: Any, ids: Any) -> None:
+        """Each input that names the rows must agree with those before it."""
+        if isinstance(ids, pd.Series):
+            self._indexes = [ids.index]
+        if (index := row_names(X)) is not None:
+            # A shuffled frame's own row numbers may well be the same numbers as its ids.
+            if not may_be_row_numbers(index, self.n_nodes):
+                self._check_order(index, "X", "Use X.loc[ids].")
+            self._indexes = [*self._indexes, index]
+        axes = [row_names(adjacency), column_labels(adjacency)]
+        axes = [axis for axis in axes if axis is not None and not is_plain(axis)]
+        for axis in axes:
+            fix = "Use adjacency.loc[names, names], with the ids or X.index as the names."
+            self._check_order(axis, "The adjacency", fix)
+        self._indexes = [*self._indexes, *axes[:1]]
+
+    def _check_order(self, index: pd.Index | None, what: str, fix: str | None = None) -> None:
+        """Refuse an index that names the rows in view in another order."""
+        ids = None if isinstance(self.node_ids, pd.RangeIndex) else self.node_ids
+        fix = fix or (
+            "Put it in the order of the rows, with .loc[X.index] or .loc[graph.ids], or select "
+            "the rows by it, with graph.loc[its.index]."
+        )
+        check_order(index, [ids, *self._indexes], what, fix, self.rows)
 
     @classmethod
     def from_tables(
@@ -108,8 +157,10 @@ class Graph:
         names = _as_names(features)
         layout = TableLayout(id, endpoints, names, weight, directed)
         ids, table = layout.read_nodes(nodes)
-        graph = cls(table, layout.read_edges(edges, ids), ids=ids)
-        graph._layout = asdict(layout)
+        adjacency, ends = layout.read_edges(edges, ids)
+        graph = cls(table, adjacency, ids=ids)
+        graph._layout, graph._is_endpoint = asdict(layout), _mark_endpoints(ends, len(ids))
+        graph._indexes = [nodes.index] if isinstance(nodes, pd.DataFrame) else []
         return graph
 
     @classmethod
@@ -119,40 +170,24 @@ class Graph:
         """Convert a NetworkX graph; its nodes become the ids.
 
         ``features`` lists the node attributes to learn from; one that holds a vector gives a
-        column for each entry. An edge without the attribute ``weight`` weighs 1.
+        column for each entry. ``weight`` names the edge attribute with the weights, and an edge
+        without it weighs 1. Without weights, the parallel edges of a multigraph count once.
         """
-        import networkx
-
-        columns = []
-        for name in _as_names(features):
-            values = [value for _, value in graph.nodes(data=name)]
-            if all(value is None for value in values):
-                raise ValueError(f"No node has the attribute {name!r}. Check its spelling.")
-            if any(np.ndim(value) for value in values):
-                vectors: list[Any] = [
-                    [] if value is None else np.asarray(value) for value in values
-                ]
-                columns.append(pd.DataFrame(map(list, vectors)).add_prefix(f"{name}_"))
-            else:
-                columns.append(pd.DataFrame({name: values}))
-        adjacency = networkx.to_scipy_sparse_array(graph, weight=weight, dtype=float)
-        return cls(pd.concat(columns, axis=1) if columns else None, adjacency, ids=list(graph))
+        table = networkx_features(graph, _as_names(features))
+        return cls(table, networkx_edges(graph, weight), ids=list(graph))
 
     @classmethod
-    def from_pyg(cls, data: Any) -> Self:
-        """Convert a PyTorch Geometric ``Data``: its ``x``, ``edge_index`` and ``edge_weight``.
+    def from_pyg(cls, data: Any, *, weight: str | None = "auto") -> Self:
+        """Convert a PyTorch Geometric ``Data``: its ``x``, its ``edge_index`` and its weights.
 
         Messages keep their flow, so the edge ``source -> target`` is ``adjacency[target, source]``.
+
+        ``weight`` names the attribute with one number for each edge. "auto" takes the first that
+        exists of ``edge_weight``, ``weight`` and ``edge_attr``, and None takes none. Without
+        weights, a repeated edge counts once.
         """
-        if getattr(data, "edge_index", None) is None:
-            raise ValueError(
-                "from_pyg needs a Data object with an edge_index. Convert a HeteroData with "
-                "to_homogeneous(), or pass a matrix to Graph(X, adjacency)."
-            )
-        sources, targets = from_tensor(data.edge_index)
-        weights = np.ones(len(sources)) if data.edge_weight is None else data.edge_weight
-        entries = (from_tensor(weights).ravel(), (targets, sources))
-        return cls(data.x, sparse.coo_array(entries, shape=(data.num_nodes, data.num_nodes)))
+        adjacency = pyg_edges(data, weight)
+        return cls(data.x, adjacency)
 
     @adding_to_cache(False)
     def add_nodes(self, nodes: Any, edges: Any = None, *, ids: Any = None) -> "Graph":
@@ -170,6 +205,7 @@ class Graph:
             The new nodes' ids, unless a table holds them; the next row numbers by default.
         """
         layout = None if self._layout is None else TableLayout(**self._layout)
+        index = row_names(nodes)
         if layout is not None:
             ids, nodes = layout.read_nodes(nodes)
         features = self.features
@@ -178,53 +214,46 @@ class Graph:
         if ids is None:
             if not self.node_ids.equals(pd.RangeIndex(self.n_nodes)):
                 raise ValueError("This graph's nodes have ids, so pass ids= for the new ones.")
-            size = self.n_nodes + nodes if features is None else features.shape[0]
-            ids = pd.RangeIndex(self.n_nodes, size)
-        ids = check_ids(ids)
-        check_same_kind(self.node_ids, ids, "The new nodes' id column")
-        all_ids = check_ids(self.node_ids.astype(object).append(ids.astype(object)))
-        grown = Graph(features, self._adjacency_with(edges, all_ids, layout), ids=all_ids)
-        grown.feature_names, grown._layout = self.feature_names, self._layout
+            all_ids = pd.RangeIndex(self.n_nodes + nodes if features is None else features.shape[0])
+        else:
+            ids = check_ids(ids)
+            check_same_kind(self.node_ids, ids, "The new nodes' id column")
+            all_ids = check_ids(self.node_ids.astype(object).append(ids.astype(object)))
+            if layout is None and index is not None and not may_be_row_numbers(index, len(all_ids)):
+                check_order(index, [ids], "The table of new nodes", "Use nodes.loc[ids].")
+        indexes = [] if index is None else [old.append(index) for old in self._indexes]
+        adjacency, is_endpoint = self._edges_with(edges, all_ids, indexes, layout)
+        grown = Graph(features, adjacency, ids=all_ids)
+        grown.node_ids = all_ids.rename(self.node_ids.name)
+        grown.feature_names, grown.label_sources = self.feature_names, self.label_sources
+        grown._layout, grown._indexes, grown._is_endpoint = self._layout, indexes, is_endpoint
         return grown
 
     def _aligned(self, new: Table, whose: str) -> Table:
-        """With this graph's columns, in their order."""
-        names = _column_names(new)
-        if names and self.feature_names and set(names) == set(self.feature_names):
-            return new if names == self.feature_names else pd.DataFrame(new)[self.feature_names]
-        if (names and self.feature_names) or new.shape[1] != self.shape[1]:
-            raise ValueError(
-                f"{whose} have the columns {names or new.shape[1]}, but the others have "
-                f"{self.feature_names or self.shape[1]}. Give them the same columns."
-            )
-        return new
+        labels = (
+            column_labels(self.features)
+            if self.feature_names is None
+            else pd.Index(self.feature_names)
+        )
+        return align_columns(new, labels, self.shape[1], whose)
 
-    def _adjacency_with(
-        self, edges: Any, ids: pd.Index, layout: TableLayout | None
-    ) -> sparse.csr_array | None:
+    def _edges_with(
+        self, edges: Any, ids: pd.Index, indexes: list[pd.Index], layout: TableLayout | None
+    ) -> tuple[sparse.csr_array | None, np.ndarray | None]:
+        """The grown adjacency, and ``_is_endpoint`` for it."""
+        size, marks = len(ids), self._is_endpoint
         if self.adjacency is None:
             if edges is not None:
                 raise ValueError("This graph has no edges, so its new nodes can have none.")
-            return None
-        n_old, size = self.n_nodes, len(ids)
-        old = self.adjacency.copy()
-        old.resize((size, size))
+            return None, None
+        marks = None if marks is None else np.pad(marks, [(0, 0), (0, size - self.n_nodes)])
         if edges is None:
-            return old
-        if layout is not None:
-            new = layout.read_edges(edges, ids)
-            return old.maximum(new) if layout.weight is None else old + new
-        block = sparse.coo_array(from_tensor(edges))
-        if block.shape == (size, size):
-            return block
-        if block.shape not in [(size - n_old, n_old), (size - n_old, size)]:
-            raise ValueError(
-                f"edges has shape {block.shape}, but {size - n_old} new nodes need "
-                f"({size - n_old}, {n_old}), ({size - n_old}, {size}) or ({size}, {size})."
-            )
-        entries = (block.data, (block.row + n_old, block.col))
-        new = check_adjacency(sparse.coo_array(entries, shape=(size, size)))
-        return old + (new if is_directed(self.adjacency) else new.maximum(new.T))
+            return padded(self.adjacency, size), marks
+        if layout is None:
+            return with_new_rows(self.adjacency, edges, size, [ids, *indexes, *self._indexes]), None
+        old, (new, ends) = padded(self.adjacency, size), layout.read_edges(edges, ids)
+        marks = None if marks is None else marks | _mark_endpoints(ends, size)
+        return old.maximum(new) if layout.weight is None else old + new, marks
 
     def with_features(self, X: Any, names: Sequence[str] | None = None) -> Self:
         """The same view of the same nodes and edges, with other features for all nodes."""
@@ -232,7 +261,9 @@ class Graph:
         if features.shape[0] != self.n_nodes:
             raise ValueError(f"Got {features.shape[0]} rows of features for {self.n_nodes} nodes.")
         graph = copy.copy(self)
-        graph.features, graph._layout = features, None
+        graph.rows = np.arange(self.n_nodes)
+        graph._check_order(row_names(X), "X", "Use X.loc[graph.node_ids], or the old index.")
+        graph.rows, graph.features, graph._layout = self.rows, features, None
         graph.feature_names = _column_names(features) if names is None else list(names)
         return graph
 
@@ -266,20 +297,25 @@ class Graph:
             key, columns = key
             if columns is not ... and not (isinstance(columns, slice) and columns == slice(None)):
                 raise TypeError(_NO_ARRAY)
-        if isinstance(key, pd.Series) and key.dtype.kind == "b":
-            check_order(key, self.ids, "The mask")
-        if not isinstance(key, slice):
-            key = np.atleast_1d(from_tensor(key))
-            if key.ndim > 1 or (key.size and key.dtype.kind not in "biu"):
-                raise TypeError(
-                    "Select rows by position, slice or boolean mask; by id, with graph.loc[ids]."
-                )
-            key = key if key.size else key.astype(int)
-            if key.dtype != bool and len(key) == len(self) > 2 and np.isin(key, (0, 1)).all():
-                key = key.astype(bool)  # A 0/1 mask, as label_mask takes it.
         view = copy.copy(self)
-        view.rows = self.rows[key]
+        view.rows = self.rows[key if isinstance(key, slice) else self._positions(key)]
         return view
+
+    def _positions(self, key: Any) -> np.ndarray:
+        values = np.atleast_1d(as_native(key))
+        if values.ndim > 1 or (values.size and values.dtype.kind not in "biu"):
+            raise TypeError(
+                "Select rows by position, slice or boolean mask; by id, with graph.loc[ids]."
+            )
+        if not is_mask(values, len(self)):
+            return values.astype(np.intp)
+        if len(values) != len(self):
+            raise ValueError(
+                f"The mask has {len(values)} entries, but the graph has {len(self)} rows in view. "
+                "Give one True or False (or 1 or 0) for each row."
+            )
+        self._check_order(row_names(key), "The mask")
+        return np.flatnonzero(values)
 
     def __sizeof__(self) -> int:
         # By this, Dask sees that a graph is worth sending to each worker once, not with each task.
@@ -312,10 +348,10 @@ class _ById:
         self.graph = graph
 
     def __getitem__(self, ids: Any) -> Graph:
-        if getattr(getattr(ids, "dtype", None), "kind", None) == "b":
-            return self.graph[ids]
         single = isinstance(ids, tuple) or not pd.api.types.is_list_like(ids)
-        wanted = [ids] if single else from_tensor(ids)
+        wanted = as_column([ids] if single else as_native(ids))
+        if is_mask(wanted.to_numpy(), len(self.graph)):
+            return self.graph[ids]
         view = copy.copy(self.graph)
         view.rows = view.rows[locate(view.ids, wanted, "The selection")]
         return view
@@ -331,6 +367,10 @@ def _column_names(features: Table | None) -> list[str] | None:
     if isinstance(features, pd.DataFrame) and features.columns.inferred_type == "string":
         return list(features.columns)
     return None
+
+
+def _mark_endpoints(ends: Endpoints, n_nodes: int) -> np.ndarray:
+    return np.array([np.bincount(column, minlength=n_nodes) > 0 for column in ends])
 
 
 def _as_names(names: Any) -> list[Any]:

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sklearn_gsm.graph._adjacency import check_adjacency
+from sklearn_gsm.graph._arrays import as_native
+from sklearn_gsm.graph._names import check_order, column_labels, row_names
 
 _TOLERANCE = 1e-10
 _MAX_STEPS = 10_000
@@ -48,12 +50,16 @@ def pagerank(adjacency: Any, damping: float = 0.85, personalization: Any = None)
         return np.zeros(0)
     if isinstance(personalization, dict):
         raise TypeError("personalization must be an array with a weight for each node, not a dict.")
-    restart = np.ones(n_nodes) if personalization is None else np.asarray(personalization, float)
+    restart = np.asarray(
+        np.ones(n_nodes) if personalization is None else as_native(personalization), float
+    )
     if restart.shape != (n_nodes,) or not (0 < restart.sum() < np.inf and restart.min() >= 0):
         raise ValueError(
             f"personalization needs one finite weight for each of the {n_nodes} nodes, none "
             f"negative and not all zero; got shape {restart.shape}."
         )
+    names, fix = [row_names(adjacency), column_labels(adjacency)], "Use .loc[adjacency.index]."
+    check_order(row_names(personalization), names, "personalization", fix)
     restart = restart / restart.sum()
     outflow = matrix.sum(axis=1)
     share = np.divide(damping, outflow, out=np.zeros(n_nodes), where=outflow > 0)

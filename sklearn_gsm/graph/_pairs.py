@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from sklearn_gsm.graph._adjacency import undirected
 from sklearn_gsm.graph._graph import Graph
+from sklearn_gsm.graph._sides import find_sides
 
 _BLOCK_ENTRIES = 2**20
 
@@ -34,47 +35,84 @@ def split_edges(
         The same nodes, with the other edges.
     pairs : ndarray of shape (n_pairs, 2)
         Node ids: the hidden pairs, then as many pairs that have no edge, if there are so many.
+        In a graph with two sides, such as users and items, every pair crosses them, and each
+        hidden pair shares its node of the larger side with one of the others.
     y : ndarray of shape (n_pairs,)
         1 for a hidden pair, 0 for the others.
     """
     check_scalar(test_size, "test_size", Real, min_val=0, max_val=1, include_boundaries="neither")
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-    rest, pairs, y = hide_edges(graph, test_size, np.inf, rng)
+    rest, pairs, y, _ = hide_edges(graph, test_size, np.inf, rng)
     return rest, graph.node_ids.to_numpy()[pairs], y
 
 
 def hide_edges(
     graph: Graph, share: float, at_most: float, rng: np.random.Generator
-) -> tuple[Graph, np.ndarray, np.ndarray]:
-    """As ``split_edges``, with row numbers."""
+) -> tuple[Graph, np.ndarray, np.ndarray, np.ndarray]:
+    """As ``split_edges``, with row numbers, and followed by the result of ``find_sides``."""
     if not isinstance(graph, Graph) or graph.adjacency is None:
         raise ValueError("Links need a Graph with edges: Graph(X, A), or Graph(None, A).")
-    linked = sparse.triu(undirected(graph.adjacency), 1, format="csr")
-    if not 2 <= linked.nnz < graph.n_nodes * (graph.n_nodes - 1) // 2:
+    edges, sides = undirected(graph.adjacency), find_sides(graph)
+    linked = sparse.triu(edges, 1, format="csr")
+    size = int(np.clip(min(round(share * linked.nnz), at_most), 1, max(linked.nnz - 1, 1)))
+    hidden = np.column_stack(linked.nonzero())[
+        rng.choice(linked.nnz, size * (linked.nnz > 1), replace=False)
+    ]
+    if sides.any():
+        hidden = np.where(sides[hidden[:, :1]] < 0, hidden[:, ::-1], hidden)
+        unlinked = _unlinked_across(edges, sides, hidden, rng)
+    else:
+        unlinked = _unlinked_pairs(linked, size, rng)
+    if not (len(hidden) and len(unlinked)):
+        between = " between the two sides that its edges join" if sides.any() else ""
         raise ValueError(
             f"The graph links {linked.nnz:,} pair(s) of its {graph.n_nodes:,} nodes. Learning or "
-            "testing links takes at least two linked pairs and one without an edge."
+            f"testing links takes at least two linked pairs and one without an edge{between}."
         )
-    size = int(np.clip(min(round(share * linked.nnz), at_most), 1, linked.nnz - 1))
-    hidden = np.column_stack(linked.nonzero())[rng.choice(linked.nnz, size, replace=False)]
     marks = sparse.csr_array((np.ones(size, np.float32), hidden.T), shape=linked.shape)
     rest = copy.copy(graph)
     rest.adjacency = graph.adjacency - graph.adjacency * (marks + marks.T)
-    pairs = np.vstack([hidden, _unlinked_pairs(linked, size, rng)])
-    return rest, pairs, (np.arange(len(pairs)) < size).astype(int)
+    if sides.any():  # A node that has lost all its edges keeps its side.
+        rest._is_endpoint = np.stack([sides > 0, sides < 0])
+    pairs = np.vstack([hidden, unlinked])
+    return rest, pairs, (np.arange(len(pairs)) < size).astype(int), sides
 
 
 def _unlinked_pairs(linked: sparse.csr_array, size: int, rng: np.random.Generator) -> np.ndarray:
     """Number the pairs above the diagonal, and draw among the numbers that no edge has."""
-    n_nodes = linked.shape[0]
-    starts = np.pad(np.arange(n_nodes - 1, 0, -1).cumsum(), (1, 0))
+    starts = np.pad(np.arange(linked.shape[0] - 1, 0, -1).cumsum(), (1, 0))
     rows, columns = linked.nonzero()
-    taken = np.sort(starts[rows] + columns - rows - 1)
-    n_free = starts[-1] - len(taken)
-    numbers = rng.choice(n_free, min(size, n_free), replace=False)
-    numbers += np.searchsorted(taken - np.arange(len(taken)), numbers, side="right")
+    n_free = starts[-1] - linked.nnz
+    places = rng.choice(n_free, min(size, n_free), replace=False)
+    numbers = _skipping(starts[rows] + columns - rows - 1, places)
     rows = np.searchsorted(starts, numbers, side="right") - 1
     return np.column_stack([rows, numbers - starts[rows] + rows + 1])
+
+
+def _unlinked_across(
+    edges: sparse.csr_array, sides: np.ndarray, hidden: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """For each hidden pair, its node of the larger side with another partner.
+
+    That node has lost an edge, which would otherwise tell the hidden pairs from these.
+    """
+    side = 1 if sides.sum() >= 0 else -1
+    kept, others = np.flatnonzero(sides == side), np.flatnonzero(sides == -side)
+    across = edges[kept][:, others]
+    n_free = len(others) - np.diff(across.indptr).astype(np.int64)
+    counts = np.minimum(np.bincount(hidden.ravel(), minlength=len(sides))[kept], n_free)
+    rows = np.arange(len(kept)).repeat(counts)
+    # Evenly spaced among a node's free partners, from a random start, so that none repeats.
+    steps = (np.arange(len(rows)) - (counts.cumsum() - counts)[rows]) * n_free[rows] // counts[rows]
+    places = (steps + rng.integers(np.maximum(n_free, 1))[rows]) % n_free[rows]
+    taken = np.ravel_multi_index(across.nonzero(), across.shape)
+    numbers = _skipping(taken, (n_free.cumsum() - n_free)[rows] + places)
+    return np.column_stack([kept[rows], others[numbers % len(others)]])[:, ::side]
+
+
+def _skipping(taken: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The whole numbers that stand at ``places`` once the ``taken`` ones are struck out."""
+    return places + np.searchsorted(np.sort(taken) - np.arange(len(taken)), places, side="right")
 
 
 def shared_neighbors(edges: sparse.csr_array, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:

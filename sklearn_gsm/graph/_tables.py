@@ -10,6 +10,8 @@ from scipy import sparse
 
 from sklearn_gsm.graph._arrays import as_column, as_frame, is_polars
 
+Endpoints = tuple[np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
 class TableLayout:
@@ -28,8 +30,11 @@ class TableLayout:
         ids = check_ids(nodes[self.id]).rename(self.id)
         return ids, as_frame(nodes[names]).reset_index(drop=True) if names else None
 
-    def read_edges(self, edges: Any, ids: pd.Index) -> sparse.csr_array:
-        """The adjacency, in the order of ``ids``. Rows that are wholly empty are skipped."""
+    def read_edges(self, edges: Any, ids: pd.Index) -> tuple[sparse.csr_array, Endpoints]:
+        """The adjacency in the order of ``ids``, and the two columns as row numbers.
+
+        Rows that are wholly empty are skipped.
+        """
         ends = self.endpoints
         if isinstance(ends, str) or len(ends) != 2 or ends[0] == ends[1]:
             raise ValueError(
@@ -42,8 +47,12 @@ class TableLayout:
         sources, targets = (
             locate(ids, columns.iloc[:, end], f"Edge column {names[end]!r}") for end in (0, 1)
         )
-        weights = None if self.weight is None else _read_weights(columns.iloc[:, 2], self.weight)
-        return edges_to_adjacency(sources, targets, weights, ids, self.directed)
+        weights = (
+            None
+            if self.weight is None
+            else read_weights(columns.iloc[:, 2], f"Edge column {self.weight!r}")
+        )
+        return edges_to_adjacency(sources, targets, weights, ids, self.directed), (sources, targets)
 
 
 def edges_to_adjacency(
@@ -98,19 +107,6 @@ def locate(ids: pd.Index, wanted: Any, source: str) -> np.ndarray:
     raise ValueError(f"{source} has unknown ids, which no node has: {_first_few(unknown)}. {fix}")
 
 
-def check_order(values: Any, ids: pd.Index, name: str) -> None:
-    """Rows are matched by position, so refuse a Series that is indexed by id in another order."""
-    if not isinstance(values, pd.Series) or values.index.equals(ids):
-        return
-    # Row numbers can look like integer ids, so those count only under the id column's name.
-    is_named = ids.name is not None and values.index.name == ids.name
-    if (is_named or _kind(ids) == "text") and values.index.isin(ids).all():
-        raise ValueError(
-            f"{name} is indexed by node id, but not in the order of the graph's rows, to which it "
-            "is matched by position. Use graph.loc[series.index], or series.loc[graph.ids]."
-        )
-
-
 def check_same_kind(ids: pd.Index, others: pd.Index, source: str) -> None:
     if {_kind(ids), _kind(others)} == {"text", "numbers"}:
         raise ValueError(
@@ -136,12 +132,12 @@ def _as_index(values: Any, source: str) -> pd.Index:
     return pd.Index(column.to_numpy(), tupleize_cols=False).infer_objects()
 
 
-def _read_weights(column: pd.Series, name: Hashable) -> np.ndarray:
+def read_weights(column: pd.Series, source: str) -> np.ndarray:
     weights = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
         raise ValueError(
-            f"Edge column {name!r} has the weight {column[bad].tolist()[0]!r} in row "
+            f"{source} has the weight {column[bad].tolist()[0]!r} in row "
             f"{column.index[bad][0]}. Weights must be finite numbers and not negative."
         )
     return weights

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from sklearn_gsm.graph._arrays import squared_norms
-from sklearn_gsm.graph._blocks import Features, map_rows, row_blocks, spread_sample
+from sklearn_gsm.graph._blocks import Features, map_rows, row_blocks, sample_size
 from sklearn_gsm.graph._cache import adding_to_cache, cached
 from sklearn_gsm.nn._faiss import build_index, search_index
 
@@ -44,7 +44,8 @@ def approximate_neighbors(
 def _build(points: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     width = points.shape[1]
     if width > _MAX_WIDTH:
-        basis = randomized_svd(normalize(spread_sample(points)), _MAX_WIDTH, random_state=0)[2].T
+        sample = points[:: -(-points.shape[0] // sample_size(points))]
+        basis = randomized_svd(normalize(sample), _MAX_WIDTH, random_state=0)[2].T
     else:
         basis = np.eye(width, width + width % 2)  # Codes take the columns in pairs.
     # A rotation gives every code an equal part of the variance.

@@ -111,6 +111,7 @@ class NetworkInput:
     later: list[Hop]
     log_degrees: Tensor
     similar: InputHop | None  # the step on the cosine neighbour graph
+    repeats: Tensor | None  # if some nodes are to be scored several times, the node of each score
 
 
 def add_to(total: Tensor, values: Tensor) -> Tensor:

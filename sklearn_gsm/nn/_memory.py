@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import from_tensor
+from sklearn_gsm.graph._arrays import as_native
 from sklearn_gsm.graph._normalize import gcn_operator, mean_operator
 from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
 from sklearn_gsm.nn._borrowing import Lenders
@@ -101,7 +101,7 @@ class GraphMemory(nn.Module):
         graph: Any = Graph.from_pyg(data)
         rng = np.random.default_rng(int(torch.randint(2**31, ())))
         sample = sample_for_medoids(len(x), n_memories, rng)
-        points = graph.features if z is None else from_tensor(z)
+        points = graph.features if z is None else as_native(z)
         centers = sample[choose_medoids(points[sample], n_memories, rng)]
         self.write(cut_cells(graph.features, graph.adjacency, centers, n_hops, rng))
 
@@ -226,6 +226,6 @@ def _to_tensors(array: Any) -> Any:
 
 def _to_array(stored: Any) -> Any:
     if not isinstance(stored, list):
-        return from_tensor(stored)
-    data, indices, indptr, width = map(from_tensor, stored)
+        return as_native(stored)
+    data, indices, indptr, width = map(as_native, stored)
     return sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, width))

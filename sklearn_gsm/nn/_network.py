@@ -35,7 +35,8 @@ class GSMNetwork(nn.Module):
         self.memory = GraphMemory(*sizes[:2], paths) if paths else None
 
     def forward(self, inputs: NetworkInput) -> Tensor:
-        return first_rows(self.backbone.classify(self._hidden(inputs), inputs), inputs.n_rows)
+        scores = first_rows(self.backbone.classify(self._hidden(inputs), inputs), inputs.n_rows)
+        return scores if inputs.repeats is None else scores.index_select(0, inputs.repeats)
 
     def embed(self, inputs: NetworkInput) -> Tensor:
         """The last hidden vectors of the rows."""

@@ -1,8 +1,8 @@
 """Turn columns of any kind into finite numbers."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +11,10 @@ from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, to_dense
-from sklearn_gsm.graph._blocks import Features, LazyRows, row_blocks
+from sklearn_gsm.graph._blocks import Features, LazyRows, draw_rows, row_blocks
 from sklearn_gsm.graph._cache import cached
+from sklearn_gsm.preprocessing._categories import category_keys, declared_apart, doubtful_merges
+from sklearn_gsm.preprocessing._gaps import column_name
 
 MAX_CATEGORIES = 100
 WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
@@ -25,7 +27,9 @@ _NUMBER_AS_TEXT = r"[-+$€£]?\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[%$€£]?"
 class Encoding:
     """Numbers with gaps filled, flags for the gaps, then one column for each category.
 
-    With ``fill=None`` nothing is encoded, and only finite numbers are accepted.
+    With ``fill=None`` nothing is encoded, and only finite numbers are accepted. ``kept_apart`` has,
+    for each column of categories, the spellings that are not merged. ``gap_shares`` has the share
+    of gaps in each of the user's columns, or None if that is unknown.
     """
 
     dates: np.ndarray
@@ -35,36 +39,54 @@ class Encoding:
     flagged: np.ndarray
     width: int
     is_sparse: bool
+    kept_apart: list[list[str]]
+    gap_shares: np.ndarray | None
 
     @classmethod
     @cached
-    def fit(cls, table: Table, automatic: bool) -> Self:
+    def fit(cls, table: Table, automatic: bool) -> tuple[Self, list[str]]:
+        """The encoding, and what to warn of."""
         table = _with_column_types(table)
         dates = _find_dates(table)
         table = _dates_as_seconds(table, dates)
         categorical = _find_categorical(table)
         if categorical.any() and not automatic:
             raise ValueError(
-                f"Column {_name(table, categorical.argmax())} holds text or categories. Encode it, "
-                "or use preprocessing='auto'."
+                f"Column {column_name(table, categorical.argmax())} holds text or categories. "
+                "Encode it, or use preprocessing='auto'."
             )
         parts = (_column_totals(_numbers(part, categorical)) for part in _in_blocks(table))
         sums, n_gaps, n_filled = sum(parts, np.zeros((3, 1)))
         n_rows, flagged, one_hot = table.shape[0], np.flatnonzero(n_gaps), None
         if len(flagged) and not automatic:
             raise _no_gaps_error(table, np.flatnonzero(~categorical)[flagged[0]])
-        if categorical.any():
+        columns, gap_shares = _columns_of(table, categorical), np.zeros(table.shape[1])
+        kept_apart, gap_shares[~categorical] = list(map(declared_apart, columns)), n_gaps / n_rows
+        if columns:
+            keys = _categories(table, categorical, kept_apart)
+            gap_shares[categorical] = (keys == "").mean(axis=0)
             one_hot = OneHotEncoder(
                 min_frequency=2,
                 max_categories=MAX_CATEGORIES,
                 handle_unknown="infrequent_if_exist",
-            ).fit(_categories(table, categorical))
+            ).fit(keys)
         fill = sums / np.maximum(n_rows - n_gaps, 1) if automatic else None
         n_categories = 0 if one_hot is None else len(one_hot.get_feature_names_out())
         width = int(np.sum(~categorical)) + len(flagged) + n_categories
         filled = n_filled.sum() + n_gaps.sum() + n_rows * categorical.sum()
         is_sparse = bool(width >= WIDE and filled < 0.5 * width * n_rows)
-        return cls(dates, categorical, one_hot, fill, flagged, width, is_sparse)
+        fitted = (
+            dates,
+            categorical,
+            one_hot,
+            fill,
+            flagged,
+            width,
+            is_sparse,
+            kept_apart,
+            gap_shares,
+        )
+        return cls(*fitted), _merge_warnings(columns)
 
     def transform(self, table: Table) -> Features:
         """An array is not copied: its rows are encoded when they are asked for."""
@@ -99,7 +121,9 @@ class Encoding:
             gaps = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=numbers.shape)
             parts.append(gaps[:, self.flagged])
         if self.one_hot is not None:
-            parts.append(self.one_hot.transform(_categories(table, self.categorical)))
+            parts.append(
+                self.one_hot.transform(_categories(table, self.categorical, self.kept_apart))
+            )
         return parts
 
     def _join(self, parts: list[Matrix]) -> Matrix:
@@ -109,12 +133,20 @@ class Encoding:
         return to_dense(parts[0]) if len(parts) == 1 else np.hstack([*map(to_dense, parts)])
 
 
+def fit_and_encode(table: Table, automatic: bool) -> tuple[Encoding, Features]:
+    encoding, messages = Encoding.fit(table, automatic)
+    for message in messages:  # Outside the cache, so that every fit warns.
+        warnings.warn(message, stacklevel=2)
+    return encoding, encoding.transform(table)
+
+
 def as_numbers(table: Table) -> Matrix:
     """For a table that may hold only numbers and gaps."""
     table = _with_column_types(table)
     if (dates := _find_dates(table)).any():
         raise ValueError(
-            f"Column {_name(table, dates.argmax())} holds dates. Make it the index, or drop it."
+            f"Column {column_name(table, dates.argmax())} holds dates. Make it the index, or "
+            "drop it."
         )
     return _numbers(table, np.zeros(table.shape[1], dtype=bool))
 
@@ -132,7 +164,8 @@ def _find_dates(table: Table) -> np.ndarray:
     if isinstance(table, pd.DataFrame):
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind in "MOU" and not isinstance(dtype, pd.CategoricalDtype):
-                values = _texts(table.iloc[:, position].dropna().iloc[:1000])
+                column = table.iloc[:, position].dropna()
+                values = _texts(column.iloc[draw_rows(len(column), 1000)])
                 dates[position] = len(values) and values.str.match(_ISO_DATE).mean() >= 0.9
     return dates
 
@@ -189,19 +222,24 @@ def _refuse_disguised_text(column: pd.Series) -> None:
         )
 
 
-def _categories(table: Table, categorical: np.ndarray) -> np.ndarray:
-    """Each value as text that ignores case and outer spaces; "01", 1 and 1.0 are one value."""
+def _columns_of(table: Table, categorical: np.ndarray) -> list[pd.Series]:
+    return [pd.DataFrame(table).iloc[:, position] for position in np.flatnonzero(categorical)]
 
-    def key(value: Any) -> str:
-        whole = isinstance(value, Real) and float(value).is_integer()
-        text = str(int(value) if whole else value).strip().casefold()
-        return (text.lstrip("0") or "0") if text.isdigit() else text
 
-    columns = []
-    for position in np.flatnonzero(categorical):
-        codes, values = pd.factorize(pd.DataFrame(table).iloc[:, position])
-        columns.append(np.array([*map(key, values), ""], dtype=object)[codes])
-    return np.column_stack(columns)
+def _categories(table: Table, categorical: np.ndarray, kept_apart: list[list[str]]) -> np.ndarray:
+    pairs = zip(_columns_of(table, categorical), kept_apart, strict=True)
+    return np.column_stack([category_keys(column, set(apart)) for column, apart in pairs])
+
+
+def _merge_warnings(columns: list[pd.Series]) -> list[str]:
+    merges = ((column.name, list(doubtful_merges(column))) for column in columns)
+    return [
+        f"In column {name!r}, each of these groups of spellings is read as one value: "
+        f"{groups[:5]}. If they differ in meaning, keep them apart with astype('category'). "
+        "If not, spell them alike."
+        for name, groups in merges
+        if groups
+    ]
 
 
 def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
@@ -220,8 +258,8 @@ def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
     _, columns = _where(lambda values: np.abs(values) > _LARGEST, numbers)
     if len(columns):
         raise ValueError(
-            f"Column {_name(table, positions[columns[0]])} contains infinity or a value beyond "
-            f"{_LARGEST:g}. Rescale it, or write NaN if the value is unknown."
+            f"Column {column_name(table, positions[columns[0]])} contains infinity or a value "
+            f"beyond {_LARGEST:g}. Rescale it, or write NaN if the value is unknown."
         )
     return numbers
 
@@ -263,7 +301,7 @@ def _in_blocks(table: Table) -> Iterable[Table]:
 
 def _no_gaps_error(table: Table, position: Any) -> ValueError:
     return ValueError(
-        f"Column {_name(table, position)} contains NaN. Fill it or use preprocessing='auto'."
+        f"Column {column_name(table, position)} contains NaN. Fill it or use preprocessing='auto'."
     )
 
 
@@ -273,7 +311,3 @@ def _where(condition: Any, matrix: Matrix) -> tuple[np.ndarray, ...]:
     if not isinstance(matrix, np.ndarray):
         return np.searchsorted(matrix.indptr, found, side="right") - 1, matrix.indices[found]
     return np.divmod(found, max(matrix.shape[1], 1))
-
-
-def _name(table: Table, position: Any) -> str:
-    return repr(table.columns[position]) if isinstance(table, pd.DataFrame) else str(position)

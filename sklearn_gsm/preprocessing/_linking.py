@@ -1,29 +1,56 @@
 """Edges for a table that has none."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from torch import Tensor
 
-from sklearn_gsm.graph._arrays import Matrix, stack_rows
+from sklearn_gsm.graph._arrays import Matrix, as_csr, stack_rows
 from sklearn_gsm.nn import cosine_neighbors
 from sklearn_gsm.preprocessing._scaling import ROW_LENGTH
 
 
-def link_rows(features: Matrix, k: int, like: Tensor) -> sparse.csr_array:
-    """Join each row and its k most similar rows; the r-th of them weighs ``1 / r``."""
-    edges = _ranked_edges(cosine_neighbors(_lifted(features), k, like=like), features.shape[0])
-    return edges.maximum(edges.T)
+def distinct_rows(features: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, and for every row the number of its set.
+
+    The sets are sorted by content, so that the table's order breaks no tie among neighbours.
+    """
+    codes, keys = pd.factorize(np.array(row_keys(features), dtype=object))
+    order = np.argsort(keys)
+    return np.unique(codes, return_index=True)[1][order], np.argsort(order)[codes]
+
+
+def link_rows(features: Matrix, counts: np.ndarray, k: int, like: Tensor) -> sparse.csr_array:
+    """Join each row and its k most similar rows; the r-th of them weighs ``1 / r``.
+
+    The rows are distinct, and each stands for ``counts`` equal ones. Its own copies take the first
+    ranks, as a self-loop. An entry is the mean over the copies of a row of what they gather.
+    """
+    neighbors = cosine_neighbors(_lifted(features), k, like=like)
+    neighbors = np.column_stack([np.arange(len(counts), dtype=np.int32), neighbors])
+    sizes = counts[neighbors]
+    sizes[:, 0] -= 1
+    edges = _ranked_edges(neighbors, sizes, k, len(counts))
+    copies = sparse.diags_array(counts.astype(np.float32))
+    returned = copies.power(-1) @ edges.T @ copies if counts.max() > 1 else edges.T
+    return as_csr(edges.maximum(returned), np.float32)
 
 
 def attach_rows(
-    features: Matrix, adjacency: sparse.csr_array, new: Matrix, k: int, like: Tensor
+    features: Matrix,
+    counts: np.ndarray,
+    adjacency: sparse.csr_array,
+    new: Matrix,
+    k: int,
+    like: Tensor,
 ) -> tuple[Matrix, sparse.csr_array]:
     """Let new rows gather from the linked ones. None gathers from them, so none affects another."""
     n_linked, grown = features.shape[0], stack_rows(features, new)
     size = grown.shape[0]
     rows = np.arange(n_linked, size)
     neighbors = cosine_neighbors(_lifted(grown), k, rows, n_searched=n_linked, like=like)
-    edges = sparse.vstack([adjacency, _ranked_edges(neighbors, n_linked)], format="csr")
+    attached = _ranked_edges(neighbors, counts[neighbors], k, n_linked)
+    edges = sparse.vstack([adjacency, attached], format="csr")
     edges.resize((size, size))
     return grown, edges
 
@@ -46,8 +73,12 @@ def _lifted(features: Matrix) -> Matrix:
     return np.column_stack([features, np.full(len(features), ROW_LENGTH, features.dtype)])
 
 
-def _ranked_edges(neighbors: np.ndarray, n_columns: int) -> sparse.csr_array:
-    n_rows, k = neighbors.shape
-    weights = np.tile(1 / np.arange(1, k + 1, dtype=np.float32), n_rows)
-    parts = (weights, neighbors.ravel(), np.arange(n_rows + 1, dtype=np.int32) * k)
-    return sparse.csr_array(parts, shape=(n_rows, n_columns)).sorted_indices()
+def _ranked_edges(
+    neighbors: np.ndarray, sizes: np.ndarray, k: int, n_columns: int
+) -> sparse.csr_array:
+    """Each neighbour takes the next ``sizes`` ranks r up to k, and the sum of their ``1 / r``."""
+    n_rows, width = neighbors.shape
+    harmonic = np.pad(np.cumsum(1 / np.arange(1, k + 1)), (1, 0))
+    weights = np.diff(harmonic[sizes.cumsum(axis=1).clip(max=k)], axis=1, prepend=0)
+    parts = (weights.ravel(), neighbors.ravel(), np.arange(n_rows + 1) * width)
+    return as_csr(sparse.csr_array(parts, shape=(n_rows, n_columns)), np.float32)

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from sklearn_gsm.graph._arrays import Matrix
-from sklearn_gsm.graph._blocks import Features, map_rows
+from sklearn_gsm.graph._blocks import Features, draw_rows, map_rows
 from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.nn._sparse import Operand, to_operand, to_tensor
 
@@ -88,8 +88,7 @@ class Projection:
 
 def sample_rows(n_rows: int, width: int = RANK) -> np.ndarray:
     """The same for every fit, so that fits can share what is made of it."""
-    size = min(n_rows, np.clip(_SAMPLE_ENTRIES // width, 2000, _SAMPLE_SIZE))
-    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+    return draw_rows(n_rows, int(np.clip(_SAMPLE_ENTRIES // width, 2000, _SAMPLE_SIZE)))
 
 
 def _spread(points: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import QuantileTransformer, normalize
 
 from sklearn_gsm.graph._arrays import Matrix, as_csr, squared_norms, to_dense
-from sklearn_gsm.graph._blocks import Features, map_rows, spread_sample
+from sklearn_gsm.graph._blocks import Features, map_rows, row_sample
 from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.preprocessing._encoding import WIDE
 
@@ -20,7 +20,7 @@ def plausible_scalings(encoded: Features) -> list[str]:
     """The scalings worth a try, the likeliest first."""
     if sparse.issparse(encoded):
         return ["tfidf", "shared"]
-    spreads = _as_floats(spread_sample(encoded)).std(axis=0)
+    spreads = _as_floats(row_sample(encoded)).std(axis=0)
     # Many columns of like spread are pixels or an embedding, whose variances mean something.
     if len(spreads) >= 16 and spreads.max() <= 8 * np.median(spreads):
         return ["shared", "standard", "quantile"]
@@ -100,7 +100,7 @@ class Scaling:
             is_dense = bool(encoded.nnz > _DENSE_FROM * n_rows * width)
         if name == "none":
             return cls(name, measured[:0], None, None, 1.0, is_dense)
-        columns, sample = None, spread_sample(encoded)
+        columns, sample = None, row_sample(encoded)
         if len(measured):
             column_scaling = name if word_weights is None else "standard"
             columns = ColumnScaling.fit(column_scaling, sample[:, measured])

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_gsm.graph._blocks import spread_sample
+from sklearn_gsm.graph._blocks import row_sample
 from sklearn_gsm.nn._hops import InputHop, NetworkInput, rows_operand
 from sklearn_gsm.nn._sparse import Deferred, Operand, to_tensor
 from sklearn_gsm.training._model import Model, Networks
@@ -42,7 +42,7 @@ class _Features:
 
     def __init__(self, graph: PreparedGraph) -> None:
         self.values, self.like, self.progress = graph.inputs["features"], graph.like, 1.0
-        mean = spread_sample(self.values).mean(axis=0, dtype=np.float64)
+        mean = row_sample(self.values).mean(axis=0, dtype=np.float64)
         self.mean = to_tensor(mean, self.like)
         self.dials = [self.like.new_zeros(size, requires_grad=True) for size in self.values.shape]
 

@@ -128,7 +128,13 @@ class Forecaster:
                 ((tried.windows.unscaled(judged, tried.outputs(judged)) - truth) * units) ** 2
             )
 
-        filters = (_Filter.fit_all(each, n, split, rng) for each in (steps, levels) for n in lags)
+        # Every window draws the same numbers, so that naming the chosen one gives the same model.
+        seed = rng.integers(2**31)
+        filters = (
+            _Filter.fit_all(each, n, split, np.random.default_rng(seed))
+            for each in (steps, levels)
+            for n in lags
+        )
         best = min(chain.from_iterable(filters), key=error)
         model = cls(best.windows.scaling, best.n_lags, hidden_size, horizon, Weights({}, None))
         history = model._train(best, split, judged, schedule, loop, rng)

@@ -12,7 +12,7 @@ MAX_HELD_OUT = 5000
 
 @dataclass(frozen=True)
 class Labels:
-    """Distinct nodes, each with a class number and a positive weight."""
+    """Nodes, each with a class number and a positive weight. A table's nodes can repeat."""
 
     rows: np.ndarray
     classes: np.ndarray
@@ -38,6 +38,17 @@ class Labels:
     def effective_size(self) -> float:
         """How many equally weighted labels would say as much."""
         return float(1 / np.square(self.shares).sum()) if len(self) else 0.0
+
+    def moved_to(self, nodes: np.ndarray) -> "Labels":
+        """The same labels, with each row r replaced by ``nodes[r]``."""
+        return Labels(nodes[self.rows], self.classes, self.weights, self.n_classes)
+
+    def by_node(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct nodes, and the share of each class among the labels of each."""
+        nodes, places = np.unique(self.rows, return_inverse=True)
+        totals = np.zeros((len(nodes), self.n_classes))
+        np.add.at(totals, (places, self.classes), self.weights)
+        return nodes, totals / totals.sum(axis=1, keepdims=True)
 
     def sample(self, size: int, rng: np.random.Generator) -> "Labels":
         """About ``size`` labels, favouring heavy ones and reweighted to stand for all."""

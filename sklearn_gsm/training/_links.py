@@ -7,14 +7,17 @@ from typing import Self
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_gsm.graph._adjacency import undirected
 from sklearn_gsm.graph._blocks import map_rows
 from sklearn_gsm.graph._pairs import shared_neighbors
 from sklearn_gsm.nn._sparse import to_tensor
+from sklearn_gsm.training._link_odds import MissingEdgeOdds, Trial, rank_among
 
 _BLOCK_ENTRIES = 2**23
+_TRIAL_SCORES, _MIN_TRIALS, _MAX_TRIALS = 2**23, 200, 1000
 
 
 @dataclass
@@ -43,35 +46,105 @@ class Signals:
 
 @dataclass
 class LinkModel:
-    """Log-odds of an edge, linear in the signals, where edges and other pairs are equally many."""
+    """Log-odds of an edge, linear in the signals, where edges and other pairs are equally many.
+
+    ``sides`` is as from ``find_sides``. Without ``odds``, the scores themselves stand for those of
+    a missing edge.
+    """
 
     signals: Signals
     weights: np.ndarray
     intercept: float
+    sides: np.ndarray
+    odds: MissingEdgeOdds | None
 
     @classmethod
-    def fit(cls, whole: Signals, partial: Signals, pairs: np.ndarray, y: np.ndarray) -> Self:
+    def fit(
+        cls,
+        whole: Signals,
+        partial: Signals,
+        pairs: np.ndarray,
+        y: np.ndarray,
+        sides: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Self:
         """``partial`` knows nothing of the edges among ``pairs``."""
         regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
         regression.fit(partial.for_pairs(pairs), y)
-        return cls(whole, regression.coef_[0], float(regression.intercept_[0]))
+        weights, intercept = regression.coef_[0], float(regression.intercept_[0])
+        # Degrees are lower without the hidden edges. The trial's scores make up for that.
+        shift = 2 * float(weights[-1] * (whole.popularity - partial.popularity).mean())
+        trial, hidden = (
+            cls(partial, weights, intercept + shift, sides, None),
+            whole.edges - partial.edges,
+        )
+        odds = MissingEdgeOdds.fit(trial._trials(hidden, rng), hidden.nnz / whole.edges.nnz)
+        return cls(whole, weights, intercept, sides, odds)
 
     def score(self, pairs: np.ndarray) -> np.ndarray:
         return self.signals.for_pairs(pairs) @ self.weights + self.intercept
 
-    def best_partners(self, rows: np.ndarray, k: int) -> Iterator[np.ndarray]:
-        """Blocks of pairs: each row with its k best nodes that no edge joins to it yet."""
+    def offers(
+        self, rows: np.ndarray, k: int, candidates: np.ndarray | None, missing_share: float
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of pairs, and the chance that each is a missing edge.
+
+        Each row is paired with its k best candidates that no edge joins to it yet.
+        """
+        partners = (
+            np.flatnonzero(self._is_offered()) if candidates is None else np.unique(candidates)
+        )
+        for block, scores in self._partner_scores(rows):
+            allowed = scores if len(partners) == scores.shape[1] else scores[:, partners]
+            best, places = map(np.asarray, torch.from_numpy(allowed).topk(min(k, len(partners))))
+            # A chance must not depend on the other candidates, so ranks are among all partners.
+            ranks = np.broadcast_to(np.arange(1, best.shape[1] + 1), best.shape)
+            if candidates is not None:
+                ranks = np.array(
+                    list(map(rank_among, np.sort(scores[:, self._is_offered()]), best))
+                )
+            kept = best > -np.inf
+            pairs = np.column_stack([block[kept.nonzero()[0]], partners[places[kept]]])
+            log_odds = best[kept].astype(np.float64)
+            if self.odds is not None:
+                log_degrees = self.signals.popularity[pairs[:, 0]]
+                log_odds = self.odds.at(log_odds, ranks[kept], log_degrees, missing_share)
+            yield pairs, expit(log_odds)
+
+    def _is_offered(self) -> np.ndarray:
+        """In a graph with two sides, a node without edges could belong to either."""
+        return (self.sides != 0) | (not self.sides.any())
+
+    def _partner_scores(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of rows, and their scores with all nodes.
+
+        These are minus infinity with the row itself, its neighbours and the nodes of its side.
+        """
         signals, (by_cosine, by_shared, by_degree) = self.signals, self.weights.tolist()
-        base, n_nodes = torch.tensor(by_degree * signals.popularity), len(signals.vectors)
-        vectors, step = to_tensor(signals.vectors, base), _BLOCK_ENTRIES // n_nodes + 1
+        popular, step = by_degree * signals.popularity, _BLOCK_ENTRIES // len(signals.vectors) + 1
+        base = torch.from_numpy(popular + self.intercept)
+        vectors = to_tensor(signals.vectors, base)
         for start in range(0, len(rows), step):
             block = rows[start : start + step]
-            scores = torch.addmm(base, vectors[block], vectors.T, alpha=by_cosine)
-            values, around = scores.numpy(), signals.edges[block]
+            scores = torch.addmm(base, vectors[block], vectors.T, alpha=by_cosine).numpy()
+            scores += popular[block, None]
+            around = signals.edges[block]
             shared = (sparse.csr_array(around * signals.rarity) @ signals.edges).tocoo()
-            values[shared.row, shared.col] += by_shared * np.sqrt(shared.data)
-            values[around.nonzero()] = values[np.arange(len(block)), block] = -np.inf
-            best, partners = (part.numpy() for part in scores.topk(min(k, n_nodes)))
-            yield np.column_stack([block.repeat(best.shape[1]), partners.ravel()])[
-                best.ravel() > -np.inf
-            ]
+            scores[shared.row, shared.col] += by_shared * np.sqrt(shared.data)
+            scores[around.nonzero()] = scores[np.arange(len(block)), block] = -np.inf
+            if self.sides.any():
+                scores[self.sides[block, None] * self.sides > 0] = -np.inf
+            yield block, scores
+
+    def _trials(self, hidden: sparse.csr_array, rng: np.random.Generator) -> Iterator[Trial]:
+        """A sample of the nodes. Half are drawn by their hidden edges, which are rare."""
+        n_hidden, degrees = np.diff(hidden.indptr), np.diff(self.signals.edges.indptr)
+        is_offered = self._is_offered()
+        sizes = (degrees + degrees.mean()) * is_offered
+        n_trials = np.clip(_TRIAL_SCORES // len(degrees), _MIN_TRIALS, _MAX_TRIALS)
+        chances = np.minimum(n_trials / 2 * (sizes / sizes.sum() + n_hidden / n_hidden.sum()), 1)
+        for block, scores in self._partner_scores(np.flatnonzero(rng.random(len(sizes)) < chances)):
+            scores[:, ~is_offered & (n_hidden == 0)] = -np.inf
+            for row, own in zip(block, scores, strict=True):
+                partners = hidden.indices[hidden.indptr[row] : hidden.indptr[row + 1]]
+                yield Trial(own, partners, self.signals.popularity[row], 1 / chances[row])

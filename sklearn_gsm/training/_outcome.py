@@ -11,8 +11,10 @@ from sklearn_gsm.nn import GraphMemory
 from sklearn_gsm.training._labels import Panel
 from sklearn_gsm.training._model import Model
 from sklearn_gsm.training._race import Candidate
-from sklearn_gsm.training._scoring import accuracy_of, loss_of
+from sklearn_gsm.training._scoring import accuracy_of, auc_of, loss_of
 from sklearn_gsm.training._votes import Ballot, by_cell
+
+_NEGLIGIBLE_ERROR = 1e-3
 
 
 def tabulate(
@@ -25,6 +27,7 @@ def tabulate(
         return {
             "candidate": name,
             "accuracy": accuracy_of(predicted, labels) if len(labels) else np.nan,
+            **({"auc": auc_of(predicted, labels)} if labels.n_classes == 2 else {}),
             "brier": loss_of(predicted, labels) if len(labels) else np.nan,
             "edge_gain": np.nan,
             "share": share,
@@ -39,12 +42,17 @@ def tabulate(
         # Self-training gains in its own right, so it says nothing about the edges.
         if edgeless and candidate.recipe.uses_edges and not candidate.recipe.self_training:
             without = [row("", c.probabilities[: len(candidate.runs)]) for c in edgeless]
-            table[-1]["edge_gain"] = table[-1]["accuracy"] - max(r["accuracy"] for r in without)
+            table[-1]["edge_gain"] = _gain(table[-1]["brier"], min(r["brier"] for r in without))
     return [
         *table,
         row("blend", blend),
         *([] if voted is None else [row("blend with votes", voted)]),
     ]
+
+
+def _gain(error: float, error_without: float) -> float:
+    """The share of the squared error that is removed. Errors near zero count as equal."""
+    return (error_without - error) / max(error_without, _NEGLIGIBLE_ERROR)
 
 
 @dataclass
@@ -84,7 +92,7 @@ class Outcome:
 
     def choices(self) -> dict[str, Any]:
         """A gain is NaN where one of its two sides was not trained."""
-        accuracy = {row["candidate"]: row["accuracy"] for row in self.table}
+        errors = {row["candidate"]: row["brier"] for row in self.table}
         gains = [row["edge_gain"] for row in self.table if not np.isnan(row["edge_gain"])]
         leader = self.model.members[0].recipe
         descriptors = self.model.description.descriptors if self.model.description else {}
@@ -93,5 +101,5 @@ class Outcome:
             "propagation": None if descriptor is None else descriptor.propagation,
             "direction": leader.direction if descriptor is None else descriptor.direction,
             "edge_gain": max(gains, default=np.nan),
-            "memory_gain": accuracy.get("blend with votes", np.nan) - accuracy["blend"],
+            "memory_gain": _gain(errors.get("blend with votes", np.nan), errors["blend"]),
         }

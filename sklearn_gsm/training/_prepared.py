@@ -4,6 +4,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 from scipy import sparse
 from torch import Tensor
 
@@ -106,7 +108,7 @@ class PreparedGraph:
 
         depth = recipe.n_layers
         return exceeds([self.n_nodes] * (depth + 1)) and exceeds(
-            self.field(recipe, rows, depth).sizes
+            self.field(recipe, pd.unique(rows), depth).sizes
         )
 
     def network_input(
@@ -117,6 +119,11 @@ class PreparedGraph:
         first_only: bool = False,
     ) -> NetworkInput:
         """For the ``field`` of ``rows``; with ``first_only``, as far as z needs it."""
+        repeats = None
+        if self.n_linked is not None:  # Equal rows of a table are one node, with a label for each.
+            places, rows = pd.factorize(rows)
+            if len(rows) < len(places):
+                repeats = torch.as_tensor(places, device=self.like.device)
         depth = 1 if first_only else recipe.n_layers
         field = self.field(recipe, rows, depth, rng)
         first = InputHop(field, depth - 1, self.inputs[recipe.inputs], self.like)
@@ -124,7 +131,9 @@ class PreparedGraph:
         readers, offsets = field.nodes[: first.n_outputs], self.adjacency.indptr
         degrees = np.log1p(offsets[readers + 1] - offsets[readers])[:, None]
         similar = self._similar(recipe, readers) if recipe.paths and not first_only else None
-        return NetworkInput(len(rows), first, later, to_tensor(degrees, self.like), similar)
+        return NetworkInput(
+            len(rows), first, later, to_tensor(degrees, self.like), similar, repeats
+        )
 
     def search_neighbors(self, recipe: Recipe) -> None:
         """Search for all nodes in one go, as a fit will need them all."""

@@ -130,7 +130,7 @@ def plan(settings: Settings, situation: Situation) -> list[Recipe]:
             recipes.append(replace(directed, name="directed, deeper", n_layers=6))
     if deep:
         recipes.append(_recipe("residual", settings, situation))
-    # GCN's self-loops weigh 1, which suits no other unit of weights.
+    # GCN's self-loops weigh 1, which suits only the nodes whose edges weigh about the same.
     return [*recipes, _recipe("sage" if situation.is_weighted else "gcn", settings, situation)]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from sklearn_gsm.nn._sparse import to_tensor
@@ -54,6 +55,13 @@ def loss_of(probabilities: np.ndarray, labels: Labels) -> float:
 
 def accuracy_of(probabilities: np.ndarray, labels: Labels) -> float:
     return float((probabilities.argmax(axis=1) == labels.classes) @ labels.shares)
+
+
+def auc_of(probabilities: np.ndarray, labels: Labels) -> float:
+    """The ROC AUC of two classes; NaN unless both are among the labels."""
+    if len(np.unique(labels.classes)) < 2:
+        return np.nan
+    return float(roc_auc_score(labels.classes, probabilities[:, 1], sample_weight=labels.weights))
 
 
 def clearly_better(errors: np.ndarray, rival_errors: np.ndarray, labels: Labels) -> bool:

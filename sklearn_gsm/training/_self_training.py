@@ -33,16 +33,19 @@ class SelfTraining:
     ) -> None:
         like, everyone = graph.like, np.arange(graph.n_nodes)
         self.step = None if direction is None else SparseOperator(graph.step(direction), like)
-        others = np.setdiff1d(everyone, labels.rows, assume_unique=True)
-        rows = np.concatenate([labels.rows, rng.permutation(others)[:N_GUESSED]])
-        nodes = torch.as_tensor(rows, device=like.device)
-        self.labelled, self.unlabelled = nodes[: len(labels)], nodes[len(labels) :]
+        known, truth = labels.by_node()
+        others = rng.permutation(np.setdiff1d(everyone, known, assume_unique=True))[:N_GUESSED]
+        rows = np.concatenate([labels.rows, others])
+        self.labelled, self.unlabelled = (
+            torch.as_tensor(n, device=like.device) for n in (known, others)
+        )
         self.everyone = graph.network_input(recipe, everyone)
-        self.truth, self.n_ranks = to_tensor(labels.one_hot, like), n_ranks
+        self.truth, self.n_ranks = to_tensor(truth, like), n_ranks
         targets = like.new_zeros(len(rows), labels.n_classes)
-        targets[: len(labels)] = self.truth * to_tensor(labels.shares[:, None], like) / n_ranks
+        one_hot = to_tensor(labels.one_hot, like)
+        targets[: len(labels)] = one_hot * to_tensor(labels.shares[:, None], like) / n_ranks
         self.batch = Batch(graph.network_input(recipe, rows), targets), targets.argmax(1)
-        counts = self.truth.sum(0)
+        counts = one_hot.sum(0)
         self.frequencies = (counts + 10) / (counts + 10).sum()
         self.class_weights = targets.sum(0) / counts.clamp_min(1)
         self.spread = None
@@ -64,7 +67,7 @@ class SelfTraining:
         for _ in range(3):
             guesses = _shares(guesses * self.frequencies / guesses.mean(0))
         guesses *= self.class_weights
-        batch.targets[len(self.labelled) :] = guesses / (guesses.sum() * self.n_ranks)
+        batch.targets[-len(guesses) :] = guesses / (guesses.sum() * self.n_ranks)
         torch.argmax(batch.targets, 1, out=classes)
 
 

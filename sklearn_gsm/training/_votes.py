@@ -52,8 +52,8 @@ class Ballot:
         """
         votes = probabilities.astype(self.matches.dtype)
         for number, fold in enumerate(folds):
-            known = fold.train[np.isin(fold.train.rows, self.voters)]
-            votes[number, np.searchsorted(self.voters, known.rows)] = known.one_hot
+            known, shares = fold.train[np.isin(fold.train.rows, self.voters)].by_node()
+            votes[number, np.searchsorted(self.voters, known)] = shares
         return self.matches.T @ votes / self.matches.sum(axis=0)[:, None]
 
     def read_back(self, probabilities: np.ndarray, folds: list[Fold]) -> np.ndarray:

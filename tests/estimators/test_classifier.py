@@ -141,9 +141,8 @@ def test_bad_parameters_are_named(fit, quick, parameters):
 
 
 def test_a_layer_without_edge_weights_is_refused_on_a_weighted_graph(fit, quick, data):
-    clf = fit(quick(backbone=SAGEConv))
     with pytest.raises(ValueError, match="takes no edge_weight"):
-        clf.predict(data.X, adjacency=2 * data.adjacency)
+        fit(quick(backbone=SAGEConv), adjacency=data.adjacency + sparse.triu(data.adjacency))
 
 
 def test_a_layer_of_another_width_is_refused(fit, quick):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -25,7 +26,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, TargetEncoder
 
-from sklearn_gsm import Graph, NodeTransformer
+from sklearn_gsm import Graph, GraphForecaster, LinkPredictor, NodeTransformer
 
 
 @pytest.fixture
@@ -148,3 +149,26 @@ def test_text_is_vectorised_and_keeps_its_words(quick, data, in_columns):
     )
     assert model[-1].feature_names_in_[-1].endswith("wine")
     assert model.score(graph[~mask], data.y[~mask]) > 0.9
+
+
+def test_every_estimator_requests_its_edges_under_routing(data):
+    series, brief = data.X[:, :6], {"max_epochs": 1, "random_state": 0}
+    cases = [
+        (GraphForecaster(**brief), series, np.eye(6, k=1), lambda model: model.predict(series)),
+        (LinkPredictor(**brief), data.X, data.adjacency, lambda m: m.predict_proba([[0, 1]])),
+    ]
+    for model, X, edges, ask in cases:
+        expected = ask(sklearn.clone(model).fit(X, adjacency=edges))
+        with sklearn.config_context(enable_metadata_routing=True):
+            assert_array_equal(ask(make_pipeline(model).fit(X, adjacency=edges)), expected)
+
+
+@pytest.mark.parametrize("step", [PCA(2), SelectKBest(k=2)])
+def test_set_output_gives_frames(data, graph, step):
+    frame = pd.DataFrame(data.X, index=np.arange(150)[::-1]).add_prefix("x")
+    wrapped = sklearn.clone(NodeTransformer(step).set_output(transform="pandas"))
+    expected = sklearn.clone(step).set_output(transform="pandas").fit_transform(frame, data.y)
+    for found in (wrapped.fit_transform(frame, data.y), wrapped.transform(frame)):
+        pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+    assert isinstance(wrapped.set_output(transform="polars").transform(frame), pl.DataFrame)
+    assert wrapped.fit_transform(graph, data.y).features.columns.equals(expected.columns)

@@ -158,7 +158,9 @@ def test_recommendations_are_the_best_unlinked_pairs(data, adjacency, has_featur
         assert_allclose(
             model.predict_proba(pl.DataFrame(pairs[["b", "a"]].to_dict("list")))[:, 1], chances
         )
-        assert_allclose(model.recommend([ids[row]], 5).probability, -np.sort(-chances)[:5], 1e-4)
+        offers = model.recommend([ids[row]], 5)
+        assert_allclose(model.predict_proba(offers.iloc[:, :2])[:, 1], -np.sort(-chances)[:5], 1e-4)
+        assert offers.probability.is_monotonic_decreasing
         assert set(model.recommend(ids[row], 1000).candidate) == set(free)
 
 

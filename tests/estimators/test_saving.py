@@ -1,3 +1,5 @@
+import copy
+import inspect
 import io
 import pickle
 from pathlib import Path
@@ -9,9 +11,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from torch_geometric.nn import GraphConv
 
+import sklearn_gsm
 from sklearn_gsm import Graph, GSMGNNClassifier
 
-FIXTURES = sorted((Path(__file__).parent.parent / "fixtures").glob("format-*.joblib"))
+FIXTURES = sorted((Path(__file__).parent.parent / "fixtures").glob("format-?.joblib"))
 
 
 class Inspector(pickle.Unpickler):
@@ -42,10 +45,25 @@ def test_a_saved_model_is_whole_and_names_no_private_class(quick, data, backbone
     inspector = Inspector(pickle.dumps(clf))
     loaded = inspector.load()
     ours = {name for name in inspector.names if name.startswith(("sklearn_gsm", "torch."))}
-    assert ours == {"sklearn_gsm.GSMGNNClassifier"}
+    assert ours == {"sklearn_gsm.new_instance"}
     for asked in (fitted, grown):
         assert_array_equal(loaded.predict_proba(asked), clf.predict_proba(asked))
     assert vars(loaded).keys() == vars(clf).keys()
+
+
+class Subclass(GSMGNNClassifier):
+    pass
+
+
+@pytest.mark.parametrize("name", [name for name in sklearn_gsm.__all__ if name[0].isupper()])
+def test_public_classes_show_their_source(name):
+    assert inspect.getsource(getattr(sklearn_gsm, name)).startswith(f"class {name}(")
+
+
+def test_copies_keep_their_class():
+    for clf in (GSMGNNClassifier("gat"), Subclass("gat")):
+        for copied in (copy.copy(clf), copy.deepcopy(clf)):
+            assert (type(copied), copied.backbone) == (type(clf), "gat")
 
 
 def test_a_newer_format_is_refused(fit):
@@ -65,4 +83,5 @@ def test_models_of_earlier_versions_predict_as_they_did(path):
     for model, method, X, expected in joblib.load(path):
         if isinstance(X, tuple):
             X = Graph(pd.DataFrame(X[0]) if isinstance(X[0], dict) else X[0], X[1])
-        assert_allclose(getattr(model, method)(X), expected, atol=1e-4)
+        for loaded in (model, pickle.loads(pickle.dumps(model))):
+            assert_allclose(getattr(loaded, method)(X), expected, atol=1e-4)

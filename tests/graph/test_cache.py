@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_gsm import Graph, GSMGNNClassifier, cache_info, clear_cache
+from sklearn_gsm import Graph, GraphEmbedding, GSMGNNClassifier, cache_info, clear_cache
 from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.nn import cosine_neighbors
 
@@ -71,6 +71,29 @@ def test_values_that_cannot_be_pickled_pass_the_cache_by(fit, data):
     kinds = list(enum.Enum("Local", "a b c"))
     frame = pd.DataFrame({"kind": pd.Categorical([kinds[label] for label in data.y])})
     assert fit(X=frame).score(frame, data.y) > 0.8
+
+
+@pytest.mark.parametrize("has_edges", [True, False])
+@pytest.mark.parametrize("paths", ["votes", "summary"])
+def test_serving_adds_nothing_to_the_cache(quick, data, has_edges, paths):
+    graph = Graph(data.X, data.adjacency if has_edges else None)
+    clf = quick(backbone="auto", max_epochs=2, memory_paths=paths).fit(graph, data.y)
+    embedding = GraphEmbedding(4, max_epochs=1).fit(graph)
+    before = cache_info().n_bytes
+    for row in range(3):
+        graph = graph.add_nodes(data.X[[row]] + 1, np.eye(1, len(graph)) if has_edges else None)
+        for serve in (repr, clf.predict, clf.embed, clf.explain, embedding.transform):
+            serve(graph[-1:])
+    assert cache_info().n_bytes == before > 0
+
+
+def test_a_loaded_model_builds_the_index_of_its_table_once(quick, monkeypatch):
+    monkeypatch.setattr("sklearn_gsm.nn._neighbors._MAX_EXACT", 100)
+    X = np.random.default_rng(0).standard_normal((602, 4))
+    clf = quick().fit(X[:600], X[:600, 0] > 0)
+    clear_cache()
+    sizes = [clf.predict(X[[row]]).size and cache_info().n_bytes for row in (600, 601)]
+    assert (cache_info().misses["_build"], sizes[0]) == (1, sizes[1])
 
 
 def test_the_cache_is_bounded():

@@ -84,7 +84,8 @@ def test_spelling_and_type_of_categories_do_not_matter(fit, mixed):
 
 
 def test_new_categories_and_new_gaps_at_predict(fit, data, mixed):
-    later = mixed.assign(city="Lima", tiny=np.nan, plan=None)
+    later = mixed.assign(city="Lima")
+    later.loc[:70, ["tiny", "plan"]] = np.nan
     assert_allclose(fit(X=mixed).predict_proba(later, adjacency=data.adjacency).sum(axis=1), 1)
 
 

@@ -1,5 +1,9 @@
 """The paths that large graphs take, on small graphs with lowered thresholds."""
 
+import multiprocessing
+import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -16,6 +20,7 @@ from sklearn_gsm import Graph, GSMGNNClassifier, clear_cache
 from sklearn_gsm.datasets import make_node_classification
 from sklearn_gsm.graph._fields import Sampler
 from sklearn_gsm.nn import cosine_neighbors
+from sklearn_gsm.training._labels import Fold, Labels, Panel
 
 BACKBONES = ["auto", "gcn", "sage", "gat", "ppr", "directed", "residual"]
 
@@ -38,6 +43,40 @@ def test_the_approximate_index_copes_with_identical_rows():
     found = cosine_neighbors(np.repeat(np.eye(3, 4, -1), 400, axis=0), 5, exact=False)
     assert (found != np.arange(1200)[:, None]).all()
     assert_array_equal(found[400:] // 400, np.repeat([1, 2], 2000).reshape(-1, 5))
+
+
+def test_the_index_is_built_apart_on_the_run_time_path_whatever_python_prints(tmp_path):
+    """This Faiss is found only through sys.path, and reports what its process has imported."""
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome')")
+    (tmp_path / "later").mkdir()
+    (tmp_path / "later" / "faiss.py").write_text(
+        "import sys\nraise ImportError(f'torch is loaded: {\"torch\" in sys.modules}')"
+    )
+    script = (
+        "import sys, numpy; from sklearn_gsm.nn import cosine_neighbors as search\n"
+        "points = numpy.random.default_rng(0).random((600, 4))\n"
+        "print(search(points, 3, exact=False).shape, 'faiss' in sys.modules)\n"
+        "sys.path.insert(0, 'later'); search(points + 1, 3, exact=False)"
+    )
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    options = {"env": os.environ | {"PYTHONPATH": path}, "capture_output": True, "text": True}
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, **options)
+    assert "(600, 3) False" in result.stdout
+    assert "ImportError: torch is loaded: False" in result.stderr
+
+
+def test_the_index_works_in_a_process_that_may_start_no_other(monkeypatch):
+    points = np.random.default_rng(1).standard_normal((600, 4))
+    expected = cosine_neighbors(points, 3, exact=False)
+    clear_cache()
+    monkeypatch.setattr(multiprocessing.current_process(), "_config", {"daemon": True})
+    assert np.mean(cosine_neighbors(points, 3, exact=False) == expected) > 0.95
+
+
+def test_one_node_past_the_limit_leaves_all_voters():
+    labels = Labels(np.arange(2), np.arange(2), np.ones(2), 2)
+    panel = Panel.of([Fold(labels, labels)], 50_001, 50_000, np.random.default_rng(0))
+    assert len(panel.rows) >= 50_000
 
 
 @given(st.integers(0, 2**16), st.integers(1, 12))

@@ -1,0 +1,82 @@
+"""The features and edges of NetworkX and PyTorch Geometric graphs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sklearn_gsm.graph._arrays import as_native
+from sklearn_gsm.graph._tables import edges_to_adjacency, read_weights
+
+# Where PyTorch Geometric and its converters keep edge weights, in the order that they are tried.
+_PYG_WEIGHTS = ("edge_weight", "weight", "edge_attr")
+
+
+def networkx_features(graph: Any, names: Sequence[str]) -> pd.DataFrame | None:
+    columns = []
+    for name in names:
+        values = [value for _, value in graph.nodes(data=name)]
+        if all(value is None for value in values):
+            raise ValueError(f"No node has the attribute {name!r}. Check its spelling.")
+        if any(np.ndim(value) for value in values):
+            vectors: list[Any] = [[] if value is None else np.asarray(value) for value in values]
+            columns.append(pd.DataFrame(map(list, vectors)).add_prefix(f"{name}_"))
+        else:
+            columns.append(pd.DataFrame({name: values}))
+    return pd.concat(columns, axis=1) if columns else None
+
+
+def networkx_edges(graph: Any, weight: str | None) -> sparse.csr_array:
+    rows = {node: row for row, node in enumerate(graph)}
+    edges = list(graph.edges(data=True))
+    ends = np.array([(rows[a], rows[b]) for a, b, _ in edges], dtype=np.int64).reshape(-1, 2)
+    attributes, weights = {name for _, _, values in edges for name in values}, None
+    if weight in attributes:
+        column = pd.Series([values.get(weight, 1) for _, _, values in edges])
+        weights = read_weights(column, f"The edge attribute {weight!r}")
+    elif edges and weight is not None and _is_misspelt(weight, attributes):
+        raise ValueError(
+            f"No edge has the attribute {weight!r}; they have {sorted(map(str, attributes))}. "
+            "Name the one that holds the weights, or pass weight=None for none."
+        )
+    ids = pd.Index(list(rows), tupleize_cols=False)
+    return edges_to_adjacency(ends[:, 0], ends[:, 1], weights, ids, graph.is_directed())
+
+
+def _is_misspelt(weight: str, attributes: set[Any]) -> bool:
+    """Only the default name may be absent, and not if it is there in another spelling."""
+    return weight != "weight" or weight in {str(name).strip().casefold() for name in attributes}
+
+
+def pyg_edges(data: Any, weight: str | None) -> sparse.csr_array:
+    if getattr(data, "edge_index", None) is None:
+        raise ValueError(
+            "from_pyg needs a Data object with an edge_index. Convert a HeteroData with "
+            "to_homogeneous(), or pass a matrix to Graph(X, adjacency)."
+        )
+    sources, targets = as_native(data.edge_index)
+    if weight == "auto":
+        names = (name for name in _PYG_WEIGHTS if name in data and _is_on_edges(data, name))
+        weight = next(names, None)
+    weights = None if weight is None else _pyg_weights(data, weight)
+    return edges_to_adjacency(targets, sources, weights, pd.RangeIndex(data.num_nodes), True)
+
+
+def _is_on_edges(data: Any, name: str) -> bool:
+    """Nodes and whole graphs can have a "weight" too."""
+    return name.startswith("edge_") or np.shape(data[name])[:1] == (data.edge_index.shape[1],)
+
+
+def _pyg_weights(data: Any, name: str) -> np.ndarray:
+    fix = "Name the attribute with the weights, as in weight='edge_weight', or pass weight=None."
+    if name not in data:
+        raise ValueError(f"The graph has no attribute {name!r}; it has {data.keys()}. {fix}")
+    values, n_edges = np.asarray(as_native(data[name])), data.edge_index.shape[1]
+    if values.shape not in [(n_edges,), (n_edges, 1)]:
+        raise ValueError(
+            f"data.{name} has shape {values.shape}, but weights are one number for each of the "
+            f"{n_edges} edges. {fix}"
+        )
+    return read_weights(pd.Series(values.ravel()), f"data.{name}")
