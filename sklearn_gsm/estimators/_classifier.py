@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._explanation import Explanation, explain_node
 from sklearn_gsm.estimators._isolation import draw_seed, isolated
-from sklearn_gsm.estimators._leaks import refuse_label_columns
+from sklearn_gsm.estimators._label_columns import refuse_label_columns
 from sklearn_gsm.estimators._memory import Memory, describe_memory
 from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, read_settings
 from sklearn_gsm.estimators._reader import Reader, Reading, as_graph

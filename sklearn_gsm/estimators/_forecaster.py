@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._isolation import isolated
 from sklearn_gsm.estimators._reader import as_graph
-from sklearn_gsm.estimators._times import check_times
+from sklearn_gsm.estimators._times import check_same_step, check_times
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import check_adjacency
 from sklearn_gsm.graph._arrays import as_native, to_dense
 from sklearn_gsm.graph._names import check_order, column_labels, row_names
 from sklearn_gsm.preprocessing._encoding import as_numbers
-from sklearn_gsm.preprocessing._gaps import refuse_emptied_columns
+from sklearn_gsm.preprocessing._profile import ColumnProfile
 from sklearn_gsm.training._forecasting import Forecaster
 from sklearn_gsm.training._recipes import Schedule
 
@@ -67,6 +67,7 @@ class GraphForecaster(GraphEstimator):
     """
 
     _model: Forecaster
+    _profile: ColumnProfile | None
 
     __metadata_request__fit: ClassVar = {"adjacency": True}
 
@@ -107,7 +108,7 @@ class GraphForecaster(GraphEstimator):
         if y is not None:
             raise ValueError("The series is its own target. The call is fit(series, adjacency=A).")
         with self._fitting() as (loop, rng):
-            table, series = _read_series(X)
+            table, series, step = _read_series(X)
             n_times, n_nodes = series.shape
             edges = check_adjacency(
                 sparse.csr_array((n_nodes,) * 2) if adjacency is None else adjacency
@@ -133,7 +134,8 @@ class GraphForecaster(GraphEstimator):
             fitted = Forecaster.fit(series, edges, sizes, schedule, loop, rng)
         self._check_columns(table, reset=True)
         self._model, self.history_ = fitted
-        self.n_lags_, self._gap_shares = self._model.n_lags, np.isnan(series).mean(axis=0)
+        self.n_lags_, self._step = self._model.n_lags, step
+        self._profile = ColumnProfile.fit(series)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -153,25 +155,26 @@ class GraphForecaster(GraphEstimator):
 
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        table, series = _read_series(X)
+        table, series, step = _read_series(X)
         self._check_columns(table, reset=False)
-        refuse_emptied_columns(table.features, table.rows, self._gap_shares)
+        check_same_step(step, self._step)
+        if self._profile is not None:
+            self._profile.refuse_emptied(table.features, table.rows)
         return series
 
 
-def _read_series(X: Any) -> tuple[Graph, np.ndarray]:
+def _read_series(X: Any) -> tuple[Graph, np.ndarray, float | None]:
     if isinstance(X, Graph) or np.ndim(X := as_native(X)) != 2:
         raise ValueError(
             "The series must be a table with a row for each time and a column for each node. For "
             "one node, use series.reshape(-1, 1); for one time, series.reshape(1, -1)."
         )
-    if isinstance(X, pd.DataFrame):
-        check_times(X.index)
+    step = check_times(X.index) if isinstance(X, pd.DataFrame) and len(X) else None
     table = as_graph(X, None)
-    return table, to_dense(as_numbers(table.features)).astype(np.float64, copy=False)
+    return table, to_dense(as_numbers(table.features)).astype(np.float64, copy=False), step
 
 
 def _check_node_order(table: Graph, adjacency: Any) -> None:
     for names in (row_names(adjacency), column_labels(adjacency)):
         fix = "Use adjacency.loc[X.columns, X.columns]."
-        check_order(names, [column_labels(table.features)], "The adjacency", fix)
+        check_order(names, [column_labels(table.features)], "The adjacency", fix, plain_counts=True)

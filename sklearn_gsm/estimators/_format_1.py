@@ -17,15 +17,19 @@ def upgrade_format_1(attributes: dict[str, Any]) -> dict[str, Any]:
         encoding = _encoding(reader["encoding"])
         upgraded["_reader"] = reader | {"encoding": encoding, "table_counts": counts}
     elif "_encoding" in attributes:  # GraphClassifier
-        upgraded |= {"_encoding": _encoding(attributes["_encoding"]), "_edge_scaling": None}
+        upgraded |= {
+            "_encoding": _encoding(attributes["_encoding"]),
+            "_edge_scaling": None,
+            "_profile": None,
+        }
     elif "signals" in model:  # LinkPredictor
         sides = np.zeros(len(attributes["_ids"]), dtype=np.int8)
         upgraded["_model"] = model | {"sides": sides, "odds": None}
     else:  # GraphForecaster
-        upgraded["_gap_shares"] = None
+        upgraded |= {"_profile": None, "_step": None}
     return upgraded
 
 
 def _encoding(encoding: dict[str, Any]) -> dict[str, Any]:
     kept_apart: list[list[str]] = [[] for _ in range(encoding["categorical"].sum())]
-    return encoding | {"kept_apart": kept_apart, "gap_shares": None}
+    return encoding | {"kept_apart": kept_apart}

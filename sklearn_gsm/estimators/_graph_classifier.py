@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._isolation import isolated
-from sklearn_gsm.estimators._leaks import refuse_label_columns
+from sklearn_gsm.estimators._label_columns import refuse_label_columns
 from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._adjacency import is_directed
@@ -18,7 +18,7 @@ from sklearn_gsm.graph._collection import merge_graphs
 from sklearn_gsm.graph._names import row_names
 from sklearn_gsm.preprocessing._edges import EdgeScaling, divided
 from sklearn_gsm.preprocessing._encoding import Encoding, fit_and_encode
-from sklearn_gsm.preprocessing._gaps import refuse_emptied_columns
+from sklearn_gsm.preprocessing._profile import ColumnProfile
 from sklearn_gsm.preprocessing._scaling import Scaling
 from sklearn_gsm.training._labels import Labels
 from sklearn_gsm.training._prepared import PreparedGraph
@@ -74,6 +74,7 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
     _encoding: Encoding
     _scaling: Scaling
     _edge_scaling: EdgeScaling | None
+    _profile: ColumnProfile | None
 
     __metadata_request__fit: ClassVar = {"label_mask": True}
     __metadata_request__score: ClassVar = {"label_mask": True, "sample_weight": True}
@@ -128,6 +129,8 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         self._model, self.history_ = fitted
         self._encoding, self._scaling, self.classes_ = encoding, scaling, classes
         self._edge_scaling = edge_scaling
+        # One graph's nodes need not resemble those of all graphs, so only gaps are compared.
+        self._profile = ColumnProfile.fit(merged.features, False) if merged.shape[1] else None
         return self
 
     def _recipe(self, merged: Graph) -> Recipe:
@@ -153,10 +156,10 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
         check_is_fitted(self)
         merged, offsets = merge_graphs(X)
         self._check_columns(merged, reset=False)
-        if merged.features is not None:
-            refuse_emptied_columns(merged.features, merged.rows, self._encoding.gap_shares)
+        if self._profile is not None:
+            self._profile.refuse_emptied(merged.features, merged.rows)
         if self._edge_scaling is not None:
-            merged.adjacency = self._edge_scaling.transform(merged.adjacency)
+            merged.adjacency = self._edge_scaling.transform(merged.adjacency, merged.node_ids)
         with isolated(self.device) as like:
             features = self._scaling.transform(self._encoding.transform(_columns(merged)))
             graphs = Collection(PreparedGraph(features, merged.adjacency, like), offsets)

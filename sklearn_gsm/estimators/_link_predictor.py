@@ -1,5 +1,6 @@
 """Which pairs of nodes should be linked?"""
 
+import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -122,7 +123,8 @@ class LinkPredictor(Autoencoding):
             The most offers for each node.
         candidates : ids, a Graph or None, default=None
             The nodes that may be offered. None is all nodes or, in a graph with two sides, all
-            that have an edge. A node of the same side is never offered.
+            that have an edge. A node of the same side is never offered, and a node without edges
+            gets offers only if its candidates are named.
         missing_share : float, default=0.1
             The share of all true edges that the fitted graph is assumed to lack, at random. It
             changes the probabilities, but not the offers.
@@ -144,17 +146,38 @@ class LinkPredictor(Autoencoding):
         nothing = np.empty((0, 2), dtype=int), np.empty(0)
         blocks = self._model.offers(rows, k, offered, missing_share)
         pairs, chances = map(np.concatenate, zip(nothing, *blocks, strict=True))
+        self._warn_of_sides(rows, offered)
         columns = dict(zip(["node", "candidate"], self._ids[pairs.T], strict=True))
         return pd.DataFrame(columns).assign(probability=chances)
+
+    def _warn_of_sides(self, rows: np.ndarray, offered: np.ndarray | None) -> None:
+        sides = self._model.sides
+        if offered is None:
+            left_out = rows[(sides[rows] == 0) & sides.any()]
+            cause = "they have no edge, so their side is unknown. Name their candidates="
+        else:
+            only_side = np.unique(sides[offered]).tolist()
+            left_out = rows[
+                (sides[rows] != 0) & np.isin(sides[rows], only_side * (len(only_side) == 1))
+            ]
+            cause = "all the candidates are on their own side"
+        if len(left_out):
+            warnings.warn(
+                f"The graph's edges join two sides. {len(left_out):,} node(s), such as "
+                f"{self._ids[left_out[:1]].tolist()[0]!r}, get no offers: {cause}.",
+                stacklevel=3,
+            )
 
     def _select(self, nodes: Any, name: str) -> np.ndarray:
         nodes = nodes.ids if isinstance(nodes, Graph) else as_native(nodes)
         is_single = isinstance(nodes, tuple) and nodes in pd.Index(self._ids, tupleize_cols=False)
         is_single |= not pd.api.types.is_list_like(nodes)
         ids = as_column([nodes] if is_single else list(nodes) if isinstance(nodes, set) else nodes)
-        if is_mask(ids.to_numpy(), len(self._ids)):
-            raise ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")
-        return self._locate(ids, name)
+        return self._locate(
+            ids.astype(bool) if is_mask(ids.to_numpy(), len(self._ids)) else ids, name
+        )
 
     def _locate(self, ids: Any, name: str) -> np.ndarray:
+        if pd.api.types.infer_dtype(ids) == "boolean":
+            raise ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")
         return locate(pd.Index(self._ids, tupleize_cols=False), ids, name)

@@ -1,9 +1,12 @@
 """Use any scikit-learn transformer on a Graph."""
 
+from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -11,16 +14,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_gsm.estimators._leaks import (
-    describe_sources,
-    find_sources,
-    refuse_label_columns,
-)
+from sklearn_gsm.estimators._label_columns import refuse_label_columns
+from sklearn_gsm.estimators._label_sources import describe_sources, find_sources
 from sklearn_gsm.estimators._targets import as_label_array, find_labelled, tidy
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._arrays import as_table, stack_rows, take_rows, to_dense
+from sklearn_gsm.graph._blocks import draw_rows
 from sklearn_gsm.graph._names import check_same_columns, column_labels, row_names
 from sklearn_gsm.graph._pickling import PickledByPublicName
+from sklearn_gsm.preprocessing._profile import ColumnProfile
+
+_N_EXAMPLES = 5  # rows on which to try whether a column is read
 
 
 class NodeTransformer(
@@ -56,6 +60,7 @@ class NodeTransformer(
 
     _sources: dict[str, np.ndarray] | None = None
     _column_labels: list[Any] | None = None
+    _profile: dict[str, Any] | None = None
 
     def __init__(self, transformer: Any, *, supervised: bool | str = "auto") -> None:
         self.transformer = transformer
@@ -79,6 +84,8 @@ class NodeTransformer(
         labels = column_labels(graph.features)
         self.transformer_, self._sources = transformer, sources
         self._column_labels = None if labels is None else labels.tolist()
+        self._profile = asdict(ColumnProfile.fit(graph.features, with_values=False))
+        self._examples = take_rows(graph.features, draw_rows(graph.n_nodes, _N_EXAMPLES))
         return self._output(X, graph, features)
 
     def _fit_supervised(self, transformer: Any, graph: Graph, y: Any) -> tuple[Any, np.ndarray]:
@@ -100,16 +107,33 @@ class NodeTransformer(
 
     def _refuse_label_columns(self, transformer: Any, graph: Graph, y: Any) -> None:
         """Once such a column is encoded, the classifier could not recognise it."""
-        if y is None or np.shape(y) != (len(graph),):
+        shape = y.shape if hasattr(y, "shape") else np.array(y, dtype=object).shape
+        values = as_label_array(y, graph) if shape == (len(graph),) else None
+        if values is None or (values.dtype == object and not all(map(is_scalar, values))):
             return
-        values = as_label_array(y, graph)
         known = ~pd.isna(values)
         known[known] = values[known].astype(object) != -1
+        rows, labels = graph.rows[known], values[known]
+        examples = take_rows(graph.features, rows[~pd.Series(labels).duplicated()][:_N_EXAMPLES])
+        is_read = partial(self._is_read, transformer, examples, graph.features)
+        refuse_label_columns(graph.features, rows, labels, is_read)
 
-        def transform(table: Any) -> Any:
-            return transformer.transform(self._input(table))
-
-        refuse_label_columns(graph.features, graph.rows[known], values[known], transform)
+    def _is_read(
+        self, transformer: Any, examples: Any, table: Any, position: int, row: int
+    ) -> bool:
+        """Whether the table's value in that row and column would change the examples' output."""
+        changed = examples.tolil() if sparse.issparse(examples) else examples.copy()
+        if isinstance(changed, pd.DataFrame):
+            changed.isetitem(
+                position, pd.DataFrame(table).iloc[[row] * len(changed), position].array
+            )
+        else:
+            changed[:, position] = to_dense(take_rows(table, np.array([row])))[0, position]
+        outputs = (
+            transformer.transform(self._input(as_table(each))) for each in (examples, changed)
+        )
+        before, after = (pd.DataFrame(to_dense(output)) for output in outputs)
+        return not before.equals(after)
 
     def transform(self, X: Any) -> Any:
         """Return X with all nodes transformed."""
@@ -118,6 +142,10 @@ class NodeTransformer(
         features = self.transformer_.transform(self._input(graph.features))
         if graph.feature_names is None:  # The transformer has checked names that are text.
             check_same_columns(column_labels(graph.features), self._column_labels)
+        if self._profile is not None:  # Filled or encoded, an empty column could not be seen later.
+            is_read = partial(self._is_read, self.transformer_, self._examples, graph.features)
+            for rows in (np.arange(graph.n_nodes), graph.rows):
+                ColumnProfile(**self._profile).refuse_emptied(graph.features, rows, is_read)
         return self._output(X, graph, features)
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -207,7 +235,8 @@ class NodeTransformer(
         if library == "polars":
             import polars
 
-            return polars.DataFrame({str(name): frame[name].to_numpy() for name in frame})
+            cells = frame.astype(object).where(frame.notna(), None)
+            return polars.DataFrame(cells.rename(columns=str).to_dict("list"))
         index = row_names(graph.features)
         return frame if index is None else frame.set_axis(index)
 

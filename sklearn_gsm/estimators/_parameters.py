@@ -1,4 +1,4 @@
-"""Check the estimator's parameters, and find its device."""
+"""Check the estimator's parameters."""
 
 from collections.abc import Callable
 from numbers import Integral, Real

@@ -15,8 +15,8 @@ from sklearn_gsm.graph._arrays import Matrix, Table, take_rows
 from sklearn_gsm.graph._blocks import Features, LazyRows
 from sklearn_gsm.preprocessing._edges import EdgeScaling, divided
 from sklearn_gsm.preprocessing._encoding import Encoding, fit_and_encode
-from sklearn_gsm.preprocessing._gaps import refuse_emptied_columns
 from sklearn_gsm.preprocessing._linking import attach_rows, distinct_rows, link_rows, row_keys
+from sklearn_gsm.preprocessing._profile import ColumnProfile
 from sklearn_gsm.preprocessing._scaling import Scaling
 from sklearn_gsm.preprocessing._structure import Structure
 from sklearn_gsm.training._prepared import PreparedGraph
@@ -56,7 +56,8 @@ class Reader:
 
     A fit on edges keeps the features' ``identity``. A fit on a plain table keeps its distinct rows
     as ``table``, each with the id of its first copy and the number of its copies, since new rows
-    are attached to them. Without an ``edge_scaling``, edges are taken as they come.
+    are attached to them. Without an ``edge_scaling`` and a ``profile``, later edges and columns
+    are taken as they come.
     """
 
     structure: Structure | None
@@ -66,6 +67,7 @@ class Reader:
     n_neighbors: int
     edge_scaling: EdgeScaling | None = None
     identity: Identity | None = None
+    profile: ColumnProfile | None = None
     table: Matrix | None = None
     table_ids: np.ndarray | None = None
     table_counts: np.ndarray | None = None
@@ -79,7 +81,9 @@ class Reader:
         if graph.adjacency is not None:
             # Without labels, only a node's role depends on the direction of its edges.
             reads_direction = probe is not None or graph.features is None
-            edge_scaling = EdgeScaling.fit(graph.adjacency, automatic, reads_direction)
+            edge_scaling = EdgeScaling.fit(
+                graph.adjacency, automatic, graph.node_ids if reads_direction else None
+            )
             adjacency = divided(graph.adjacency, edge_scaling.divisor).copy()
         if graph.features is None:
             structure = Structure.fit(adjacency, graph.node_ids)
@@ -91,6 +95,7 @@ class Reader:
         if adjacency is None:
             return cls._fit_table(graph, encoding, scaling, scaling.transform(encoded), k, like)
         reader = cls(structure, encoding, scaling, adjacency, k, edge_scaling, Identity.of(encoded))
+        reader.profile = None if graph.features is None else ColumnProfile.fit(graph.features)
         features = reader._scale(encoded, lazily=_is_mapped(graph))
         return reader, PreparedGraph(features, adjacency, like), np.arange(graph.n_nodes)
 
@@ -109,6 +114,7 @@ class Reader:
         table, counts = features[first], np.bincount(nodes)
         reader = cls(None, encoding, scaling, link_rows(table, counts, k, like), k)
         reader.table, reader.table_counts = table, counts
+        reader.profile = ColumnProfile.fit(graph.features)
         reader.table_ids = graph.node_ids.to_numpy()[first]
         return reader, PreparedGraph(table, reader.adjacency, like, len(first)), nodes
 
@@ -117,11 +123,15 @@ class Reader:
             return self._read_table(graph, like)
         adjacency = self.adjacency if graph.adjacency is None else graph.adjacency
         if graph.adjacency is not None and self.edge_scaling is not None:
-            adjacency = self.edge_scaling.transform(graph.adjacency, self.adjacency)
+            adjacency = self.edge_scaling.transform(graph.adjacency, graph.node_ids, self.adjacency)
         encoded = self.encoding.transform(_columns(graph, adjacency, self.structure))
         unchanged = same_entries(adjacency, self.adjacency) and self.identity.equals(encoded)
-        if not unchanged and graph.features is not None:
-            self._check_gaps(graph)
+        if not unchanged and self.profile is not None:
+            everyone = np.arange(graph.n_nodes)
+            self.profile.check(graph.features, everyone)
+            self.profile.check(graph.features, everyone[self.adjacency.shape[0] :])
+            if len(graph) < graph.n_nodes:
+                self.profile.refuse_emptied(graph.features, np.unique(graph.rows))
         if graph.adjacency is None and not (unchanged or self.identity.resembles(encoded)):
             raise ValueError(
                 f"These {graph.n_nodes} rows are not the {self.adjacency.shape[0]} fitted rows "
@@ -139,14 +149,6 @@ class Reader:
         """The ids of the nodes of the prepared ``graph``; of a table, those of the fitted nodes."""
         return graph.node_ids.to_numpy() if self.table_ids is None else self.table_ids
 
-    def _check_gaps(self, graph: Graph) -> None:
-        """Some rows may be chosen for their gaps, so there only a column without any counts."""
-        shares, everyone = self.encoding.gap_shares, np.arange(graph.n_nodes)
-        refuse_emptied_columns(graph.features, everyone, shares, up_to=0.5)
-        refuse_emptied_columns(graph.features, everyone[self.adjacency.shape[0] :], shares)
-        if len(graph) < graph.n_nodes:
-            refuse_emptied_columns(graph.features, np.unique(graph.rows), shares)
-
     def _scale(self, encoded: Features, lazily: bool) -> Features:
         if lazily and self.scaling.is_dense:
             return LazyRows(encoded, self.scaling.transform, encoded.shape[1])
@@ -162,7 +164,8 @@ class Reader:
         table, counts = self.table, self.table_counts
         assert table is not None
         assert counts is not None
-        refuse_emptied_columns(graph.features, graph.rows, self.encoding.gap_shares)
+        if self.profile is not None:
+            self.profile.check(graph.features, graph.rows)
         rows = take_rows(graph.features, graph.rows)
         features = self.scaling.transform(self.encoding.transform(rows))
         n_fitted = self.adjacency.shape[0]

@@ -14,7 +14,7 @@ from sklearn_gsm.estimators._spellings import refuse_spelling_variants
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.graph._arrays import as_column, as_native, is_polars
 from sklearn_gsm.graph._names import row_names
-from sklearn_gsm.preprocessing._gaps import find_gaps
+from sklearn_gsm.preprocessing._profile import find_gaps
 from sklearn_gsm.training._labels import Labels
 
 MAX_CLASSES = 1000
@@ -46,9 +46,9 @@ def read_training_labels(
     _refuse_unlabelled_part(graph, training | validating)
     if len(leaked := np.setdiff1d(graph.label_sources, graph.rows[training])):
         raise ValueError(
-            f"A supervised NodeTransformer has learnt from {len(leaked)} label(s) that the masks "
-            "keep out of training, because masks do not reach it. Pass the training rows only: "
-            "graph[mask], y[mask]."
+            f"A supervised NodeTransformer has learnt from {len(leaked)} label(s) that do not "
+            "train here, so scores on those rows would be too high. Masks do not reach it. Fit "
+            "both on the training rows only, graph[mask], y[mask], best in one Pipeline."
         )
 
     weights = _read_weights(sample_weight, training | validating)

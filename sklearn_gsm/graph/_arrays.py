@@ -131,12 +131,19 @@ def as_table(X: Any) -> Table:
 def is_mask(values: np.ndarray, n_rows: int) -> bool:
     """Whether a selection among ``n_rows`` is booleans, or zeros and ones that stand for them.
 
-    Only a few of those, in a far longer table, are taken as the first two rows repeated.
+    In a far longer table, a few of those, or one of them alone, are taken as repeated rows.
     """
     if values.dtype.kind not in "iu":
         return values.dtype == bool
-    is_long = len(values) > max(2, min(8, n_rows // 2))
-    return is_long and bool(((values == 0) | (values == 1)).all())
+    if len(values) <= 2 or values.min() < 0 or values.max() > 1:
+        return False
+    return 2 * len(values) > n_rows or (len(values) > 10 and values.min() < values.max())
+
+
+def column_name(table: Table, position: Any) -> str:
+    """The column as messages name it."""
+    labels = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
+    return str(position) if labels is None else repr(labels[position])
 
 
 def take_rows(table: Table, rows: np.ndarray) -> Table:

@@ -12,6 +12,7 @@ from sklearn_gsm.graph._tables import edges_to_adjacency, read_weights
 
 # Where PyTorch Geometric and its converters keep edge weights, in the order that they are tried.
 _PYG_WEIGHTS = ("edge_weight", "weight", "edge_attr")
+_PYG_FIX = "Name the attribute with the weights, as in weight='edge_attr', or pass weight=None."
 
 
 def networkx_features(graph: Any, names: Sequence[str]) -> pd.DataFrame | None:
@@ -34,7 +35,8 @@ def networkx_edges(graph: Any, weight: str | None) -> sparse.csr_array:
     ends = np.array([(rows[a], rows[b]) for a, b, _ in edges], dtype=np.int64).reshape(-1, 2)
     attributes, weights = {name for _, _, values in edges for name in values}, None
     if weight in attributes:
-        column = pd.Series([values.get(weight, 1) for _, _, values in edges])
+        given = (values.get(weight, 1) for _, _, values in edges)
+        column = pd.Series([float(w) if hasattr(w, "__float__") else w for w in given])
         weights = read_weights(column, f"The edge attribute {weight!r}")
     elif edges and weight is not None and _is_misspelt(weight, attributes):
         raise ValueError(
@@ -58,25 +60,35 @@ def pyg_edges(data: Any, weight: str | None) -> sparse.csr_array:
         )
     sources, targets = as_native(data.edge_index)
     if weight == "auto":
-        names = (name for name in _PYG_WEIGHTS if name in data and _is_on_edges(data, name))
-        weight = next(names, None)
+        weight = _find_pyg_weights(data)
     weights = None if weight is None else _pyg_weights(data, weight)
     return edges_to_adjacency(targets, sources, weights, pd.RangeIndex(data.num_nodes), True)
 
 
-def _is_on_edges(data: Any, name: str) -> bool:
-    """Nodes and whole graphs can have a "weight" too."""
-    return name.startswith("edge_") or np.shape(data[name])[:1] == (data.edge_index.shape[1],)
+def _find_pyg_weights(data: Any) -> str | None:
+    n_edges = data.edge_index.shape[1]
+    for name in (name for name in _PYG_WEIGHTS if name in data):
+        values = np.asarray(as_native(data[name]))
+        if name == "weight" and values.shape[:1] != (n_edges,):
+            continue  # Nodes and whole graphs can have a "weight" too.
+        if name == "weight" and n_edges == data.num_nodes:
+            raise ValueError(f"data.weight could belong to the nodes or to the edges. {_PYG_FIX}")
+        if name == "edge_attr" and values.dtype.kind in "biu" and not values.all():
+            raise ValueError(
+                "data.edge_attr holds whole numbers with zeros among them, which may be kinds of "
+                f"edges. As weights, the zeros would remove their edges. {_PYG_FIX}"
+            )
+        return name
+    return None
 
 
 def _pyg_weights(data: Any, name: str) -> np.ndarray:
-    fix = "Name the attribute with the weights, as in weight='edge_weight', or pass weight=None."
     if name not in data:
-        raise ValueError(f"The graph has no attribute {name!r}; it has {data.keys()}. {fix}")
+        raise ValueError(f"The graph has no attribute {name!r}; it has {data.keys()}. {_PYG_FIX}")
     values, n_edges = np.asarray(as_native(data[name])), data.edge_index.shape[1]
     if values.shape not in [(n_edges,), (n_edges, 1)]:
         raise ValueError(
             f"data.{name} has shape {values.shape}, but weights are one number for each of the "
-            f"{n_edges} edges. {fix}"
+            f"{n_edges} edges. {_PYG_FIX}"
         )
     return read_weights(pd.Series(values.ravel()), f"data.{name}")

@@ -78,8 +78,12 @@ class Graph(PickledByPublicName):
     ndim = 2
     # The indexes that the rows came with, by which inputs in another order are recognised.
     _indexes: Sequence[pd.Index] = ()
-    # For each node of a graph from tables, whether the first and the second endpoint column has it.
-    _is_endpoint: np.ndarray | None = None
+    # What the index of a Series can become that is selected along with the rows in view.
+    _selected: Sequence[pd.Index] = ()
+    # The rows that a scikit-learn splitter has taken this view from.
+    _split_from: np.ndarray | None = None
+    # For each node of a graph from tables, how often it is in the first and second endpoint column.
+    _endpoint_counts: np.ndarray | None = None
 
     def __init__(self, X: Any, adjacency: Any = None, *, ids: Any = None) -> None:
         if isinstance(X, Graph):
@@ -106,23 +110,47 @@ class Graph(PickledByPublicName):
         if (index := row_names(X)) is not None:
             # A shuffled frame's own row numbers may well be the same numbers as its ids.
             if not may_be_row_numbers(index, self.n_nodes):
-                self._check_order(index, "X", "Use X.loc[ids].")
+                self._check_order(index, "X")
             self._indexes = [*self._indexes, index]
-        axes = [row_names(adjacency), column_labels(adjacency)]
-        axes = [axis for axis in axes if axis is not None and not is_plain(axis)]
+        axes = [
+            axis for axis in (row_names(adjacency), column_labels(adjacency)) if axis is not None
+        ]
+        fix = "Use adjacency.loc[names, names], with the ids or X.index as the names."
         for axis in axes:
-            fix = "Use adjacency.loc[names, names], with the ids or X.index as the names."
-            self._check_order(axis, "The adjacency", fix)
-        self._indexes = [*self._indexes, *axes[:1]]
+            for namings in ([self._given_ids], [self._given_ids, *self._indexes]):
+                check_order(axis, namings, "The adjacency", fix, plain_counts=True)
+        self._indexes = [*self._indexes, *[axis for axis in axes if not is_plain(axis)][:1]]
 
-    def _check_order(self, index: pd.Index | None, what: str, fix: str | None = None) -> None:
+    @property
+    def _given_ids(self) -> pd.Index | None:
+        return None if isinstance(self.node_ids, pd.RangeIndex) else self.node_ids
+
+    def _check_order(self, index: pd.Index | None, what: str) -> None:
         """Refuse an index that names the rows in view in another order."""
-        ids = None if isinstance(self.node_ids, pd.RangeIndex) else self.node_ids
-        fix = fix or (
-            "Put it in the order of the rows, with .loc[X.index] or .loc[graph.ids], or select "
-            "the rows by it, with graph.loc[its.index]."
+        if index is None or any(
+            index.name == own.name and index.equals(own) for own in self._selected
+        ):
+            return
+        fixes = [
+            "If its index holds node ids, reorder it with .loc[graph.ids], or select the rows with "
+            "graph.loc[its.index].",
+            *[
+                "If it has the index of the table X that the rows came from, reorder it with "
+                ".loc[X.index], before any selection or split."
+            ]
+            * len(self._indexes),
+        ]
+        namings = [self._given_ids, *self._indexes]
+        check_order(index, namings, what, fixes, self.rows, among=self._split_from)
+
+    def _view(self, positions: np.ndarray | slice, index: pd.Index | None = None) -> Self:
+        """The rows at ``positions``, which were selected by a Series with that ``index``."""
+        view, selected = copy.copy(self), [pd.RangeIndex(len(self)), *self._selected]
+        view.rows, view._split_from = self.rows[positions], None
+        view._selected = [names[positions] for names in selected] + (
+            [] if index is None else [index]
         )
-        check_order(index, [ids, *self._indexes], what, fix, self.rows)
+        return view
 
     @classmethod
     def from_tables(
@@ -159,7 +187,7 @@ class Graph(PickledByPublicName):
         ids, table = layout.read_nodes(nodes)
         adjacency, ends = layout.read_edges(edges, ids)
         graph = cls(table, adjacency, ids=ids)
-        graph._layout, graph._is_endpoint = asdict(layout), _mark_endpoints(ends, len(ids))
+        graph._layout, graph._endpoint_counts = asdict(layout), _count_endpoints(ends, len(ids))
         graph._indexes = [nodes.index] if isinstance(nodes, pd.DataFrame) else []
         return graph
 
@@ -222,11 +250,15 @@ class Graph(PickledByPublicName):
             if layout is None and index is not None and not may_be_row_numbers(index, len(all_ids)):
                 check_order(index, [ids], "The table of new nodes", "Use nodes.loc[ids].")
         indexes = [] if index is None else [old.append(index) for old in self._indexes]
-        adjacency, is_endpoint = self._edges_with(edges, all_ids, indexes, layout)
+        adjacency, endpoint_counts = self._edges_with(edges, all_ids, indexes, layout)
         grown = Graph(features, adjacency, ids=all_ids)
         grown.node_ids = all_ids.rename(self.node_ids.name)
         grown.feature_names, grown.label_sources = self.feature_names, self.label_sources
-        grown._layout, grown._indexes, grown._is_endpoint = self._layout, indexes, is_endpoint
+        grown._layout, grown._indexes, grown._endpoint_counts = (
+            self._layout,
+            indexes,
+            endpoint_counts,
+        )
         return grown
 
     def _aligned(self, new: Table, whose: str) -> Table:
@@ -240,20 +272,20 @@ class Graph(PickledByPublicName):
     def _edges_with(
         self, edges: Any, ids: pd.Index, indexes: list[pd.Index], layout: TableLayout | None
     ) -> tuple[sparse.csr_array | None, np.ndarray | None]:
-        """The grown adjacency, and ``_is_endpoint`` for it."""
-        size, marks = len(ids), self._is_endpoint
+        """The grown adjacency, and ``_endpoint_counts`` for it."""
+        size, counts = len(ids), self._endpoint_counts
         if self.adjacency is None:
             if edges is not None:
                 raise ValueError("This graph has no edges, so its new nodes can have none.")
             return None, None
-        marks = None if marks is None else np.pad(marks, [(0, 0), (0, size - self.n_nodes)])
+        counts = None if counts is None else np.pad(counts, [(0, 0), (0, size - self.n_nodes)])
         if edges is None:
-            return padded(self.adjacency, size), marks
+            return padded(self.adjacency, size), counts
         if layout is None:
             return with_new_rows(self.adjacency, edges, size, [ids, *indexes, *self._indexes]), None
         old, (new, ends) = padded(self.adjacency, size), layout.read_edges(edges, ids)
-        marks = None if marks is None else marks | _mark_endpoints(ends, size)
-        return old.maximum(new) if layout.weight is None else old + new, marks
+        counts = None if counts is None else counts + _count_endpoints(ends, size)
+        return old.maximum(new) if layout.weight is None else old + new, counts
 
     def with_features(self, X: Any, names: Sequence[str] | None = None) -> Self:
         """The same view of the same nodes and edges, with other features for all nodes."""
@@ -261,9 +293,9 @@ class Graph(PickledByPublicName):
         if features.shape[0] != self.n_nodes:
             raise ValueError(f"Got {features.shape[0]} rows of features for {self.n_nodes} nodes.")
         graph = copy.copy(self)
-        graph.rows = np.arange(self.n_nodes)
-        graph._check_order(row_names(X), "X", "Use X.loc[graph.node_ids], or the old index.")
-        graph.rows, graph.features, graph._layout = self.rows, features, None
+        fix = "Order it like the nodes, with .loc."
+        check_order(row_names(X), [self._given_ids, *self._indexes], "X", fix)
+        graph.features, graph._layout = features, None
         graph.feature_names = _column_names(features) if names is None else list(names)
         return graph
 
@@ -293,29 +325,30 @@ class Graph(PickledByPublicName):
 
     def __getitem__(self, key: Any) -> Self:
         # scikit-learn asks for graph[rows, ...] or graph[rows, :].
-        if isinstance(key, tuple) and len(key) == 2:
+        is_split = isinstance(key, tuple) and len(key) == 2
+        if is_split:
             key, columns = key
             if columns is not ... and not (isinstance(columns, slice) and columns == slice(None)):
                 raise TypeError(_NO_ARRAY)
-        view = copy.copy(self)
-        view.rows = self.rows[key if isinstance(key, slice) else self._positions(key)]
+        view = self._view(key) if isinstance(key, slice) else self._select(key)
+        view._split_from = self.rows if is_split else None
         return view
 
-    def _positions(self, key: Any) -> np.ndarray:
+    def _select(self, key: Any) -> Self:
         values = np.atleast_1d(as_native(key))
         if values.ndim > 1 or (values.size and values.dtype.kind not in "biu"):
             raise TypeError(
                 "Select rows by position, slice or boolean mask; by id, with graph.loc[ids]."
             )
         if not is_mask(values, len(self)):
-            return values.astype(np.intp)
+            return self._view(values.astype(np.intp), row_names(key))
         if len(values) != len(self):
             raise ValueError(
                 f"The mask has {len(values)} entries, but the graph has {len(self)} rows in view. "
                 "Give one True or False (or 1 or 0) for each row."
             )
         self._check_order(row_names(key), "The mask")
-        return np.flatnonzero(values)
+        return self._view(np.flatnonzero(values))
 
     def __sizeof__(self) -> int:
         # By this, Dask sees that a graph is worth sending to each worker once, not with each task.
@@ -352,9 +385,7 @@ class _ById:
         wanted = as_column([ids] if single else as_native(ids))
         if is_mask(wanted.to_numpy(), len(self.graph)):
             return self.graph[ids]
-        view = copy.copy(self.graph)
-        view.rows = view.rows[locate(view.ids, wanted, "The selection")]
-        return view
+        return self.graph._view(locate(self.graph.ids, wanted, "The selection"), row_names(ids))
 
 
 _NO_ARRAY = (
@@ -369,8 +400,8 @@ def _column_names(features: Table | None) -> list[str] | None:
     return None
 
 
-def _mark_endpoints(ends: Endpoints, n_nodes: int) -> np.ndarray:
-    return np.array([np.bincount(column, minlength=n_nodes) > 0 for column in ends])
+def _count_endpoints(ends: Endpoints, n_nodes: int) -> np.ndarray:
+    return np.array([np.bincount(column, minlength=n_nodes) for column in ends])
 
 
 def _as_names(names: Any) -> list[Any]:

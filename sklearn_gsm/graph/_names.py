@@ -31,10 +31,9 @@ def may_be_row_numbers(index: pd.Index, n_rows: int) -> bool:
 
 def is_reordered(given: pd.Index, names: pd.Index) -> bool:
     """Whether ``given`` has the same names in another order."""
-    given, names = _comparable(given, names)
-    if len(given) != len(names) or given.equals(names):
+    if len(given) != len(names) or _are_equal(given, names):
         return False
-    ours, theirs = np.split(pd.factorize(given.append(names), use_na_sentinel=False)[0], 2)
+    ours, theirs = _codes(given, names)
     return not np.array_equal(ours, theirs) and np.array_equal(np.sort(ours), np.sort(theirs))
 
 
@@ -42,34 +41,55 @@ def check_order(
     given: pd.Index | None,
     namings: Sequence[pd.Index | None],
     what: str,
-    fix: str,
+    fix: str | Sequence[str],
     rows: np.ndarray | None = None,
+    *,
+    among: np.ndarray | None = None,
+    plain_counts: bool = False,
 ) -> None:
     """Refuse names that belong to the same things as one of the ``namings``, but in other places.
 
-    Things can have several names, such as a node's id and its index in the node table, and
-    ``given`` may follow any of them. ``rows`` are the things in view; all by default.
+    Parameters
+    ----------
+    given : Index or None
+        The input's names.
+    namings : list of Index or None
+        Things can have several names, such as a node's id and its index in the node table, and
+        ``given`` may follow any of them.
+    what, fix : str
+        For the message. ``fix`` can be a list with an entry for each naming.
+    rows : ndarray or None
+        The things in view; all by default.
+    among : ndarray or None
+        The things from which a splitter has taken both ``rows`` and the input.
+    plain_counts : bool
+        Whether an unnamed 0..n-1 counts as names too.
     """
-    if given is None or is_plain(given):
+    if given is None or (is_plain(given) and not plain_counts):
         return
-    known = [names for names in namings if names is not None]
+    fixes = [fix] * len(namings) if isinstance(fix, str) else fix
+    known = [(names, fix) for names, fix in zip(namings, fixes, strict=True) if names is not None]
     # An index that is called like the id column holds ids, whatever else it resembles.
     if given.name is not None:
-        known = [names for names in known if names.name == given.name] or known
-    elif rows is not None and given.equals(pd.Index(rows)):
-        return  # A plain index, cut like the graph.
-    views = [names if rows is None else names[rows] for names in known]
+        known = [pair for pair in known if pair[0].name == given.name] or known
+    views = [names if rows is None else names[rows] for names, _ in known]
     if any(len(view) != len(given) or _are_equal(given, view) for view in views):
         return
-    for names, view in zip(known, views, strict=True):
-        if is_reordered(given, view) or _names_other_places(given, view, names):
-            place = int(np.argmax(np.not_equal(*map(np.asarray, _comparable(given, view)))))
-            ours, theirs = (index[[place]].tolist()[0] for index in (given, view))
-            raise ValueError(
-                f"{what} is matched by position, but its names are in another order: it has "
-                f"{ours!r} at position {place}, where {theirs!r} is expected. {fix} If position "
-                "is what you mean, pass its values alone, with .to_numpy()."
-            )
+    faults = [
+        (view, fix)
+        for (names, fix), view in zip(known, views, strict=True)
+        if is_reordered(given, view) or _names_other_places(given, view, names, among)
+    ]
+    if faults:
+        view = faults[0][0]
+        place = int(np.argmax(np.not_equal(*_codes(given, view))))
+        ours, theirs = (index[[place]].tolist()[0] for index in (given, view))
+        raise ValueError(
+            f"{what} is matched by position, but its names are in another order: it has "
+            f"{ours!r} at position {place}, where {theirs!r} is expected. "
+            f"{' '.join(dict.fromkeys(fix for _, fix in faults))} If it is in the right order "
+            "already, pass its values alone, with .to_numpy()."
+        )
 
 
 def check_same_columns(given: pd.Index | None, fitted: Sequence[Any] | None) -> None:
@@ -86,10 +106,13 @@ def check_same_columns(given: pd.Index | None, fitted: Sequence[Any] | None) -> 
         )
 
 
-def _names_other_places(given: pd.Index, view: pd.Index, names: pd.Index) -> bool:
+def _names_other_places(
+    given: pd.Index, view: pd.Index, names: pd.Index, among: np.ndarray | None
+) -> bool:
     """For names that only overlap: they are other rows' names, or the shared ones are shuffled."""
     if may_be_row_numbers(given, len(names)):
-        return False
+        # Small numbers are anyone's. They are these rows' names only if the two were cut together.
+        return among is not None and bool(given.isin(names.to_flat_index()[among]).all())
     given, view, names = (index.to_flat_index() for index in (given, view, names))
     is_numeric = {given.inferred_type, names.inferred_type} & set(_NUMBERS)
     if given.isin(names).all():
@@ -98,6 +121,12 @@ def _names_other_places(given: pd.Index, view: pd.Index, names: pd.Index) -> boo
         return False
     places = view.get_indexer(given)
     return bool((np.diff(places[places >= 0]) < 0).any())
+
+
+def _codes(first: pd.Index, second: pd.Index) -> list[np.ndarray]:
+    """Two indexes of one length as numbers, which are equal where the names are."""
+    first, second = _comparable(first, second)
+    return np.split(pd.factorize(first.append(second), use_na_sentinel=False)[0], 2)
 
 
 def _are_equal(first: pd.Index, second: pd.Index) -> bool:

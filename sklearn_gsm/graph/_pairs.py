@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state, check_scalar
 
@@ -13,6 +14,7 @@ from sklearn_gsm.graph._graph import Graph
 from sklearn_gsm.graph._sides import find_sides
 
 _BLOCK_ENTRIES = 2**20
+_N_DRAWS = 10
 
 
 def split_edges(
@@ -35,8 +37,7 @@ def split_edges(
         The same nodes, with the other edges.
     pairs : ndarray of shape (n_pairs, 2)
         Node ids: the hidden pairs, then as many pairs that have no edge, if there are so many.
-        In a graph with two sides, such as users and items, every pair crosses them, and each
-        hidden pair shares its node of the larger side with one of the others.
+        In a graph with two sides, such as users and items, every pair crosses them.
     y : ndarray of shape (n_pairs,)
         1 for a hidden pair, 0 for the others.
     """
@@ -54,26 +55,23 @@ def hide_edges(
         raise ValueError("Links need a Graph with edges: Graph(X, A), or Graph(None, A).")
     edges, sides = undirected(graph.adjacency), find_sides(graph)
     linked = sparse.triu(edges, 1, format="csr")
-    size = int(np.clip(min(round(share * linked.nnz), at_most), 1, max(linked.nnz - 1, 1)))
-    hidden = np.column_stack(linked.nonzero())[
-        rng.choice(linked.nnz, size * (linked.nnz > 1), replace=False)
-    ]
+    if not 2 <= linked.nnz < graph.n_nodes * (graph.n_nodes - 1) // 2:
+        raise ValueError(
+            f"The graph links {linked.nnz:,} pair(s) of its {graph.n_nodes:,} nodes. Learning or "
+            "testing links takes at least two linked pairs and one without an edge."
+        )
+    size = int(np.clip(min(round(share * linked.nnz), at_most), 1, linked.nnz - 1))
+    hidden = np.column_stack(linked.nonzero())[rng.choice(linked.nnz, size, replace=False)]
+    marks = sparse.csr_array((np.ones(size, np.float32), hidden.T), shape=linked.shape)
+    rest = copy.copy(graph)
+    rest.adjacency = graph.adjacency - graph.adjacency * (marks + marks.T)
     if sides.any():
+        # A node that has lost all its edges keeps its side.
+        rest._endpoint_counts = np.stack([sides > 0, sides < 0]).astype(int)
         hidden = np.where(sides[hidden[:, :1]] < 0, hidden[:, ::-1], hidden)
         unlinked = _unlinked_across(edges, sides, hidden, rng)
     else:
         unlinked = _unlinked_pairs(linked, size, rng)
-    if not (len(hidden) and len(unlinked)):
-        between = " between the two sides that its edges join" if sides.any() else ""
-        raise ValueError(
-            f"The graph links {linked.nnz:,} pair(s) of its {graph.n_nodes:,} nodes. Learning or "
-            f"testing links takes at least two linked pairs and one without an edge{between}."
-        )
-    marks = sparse.csr_array((np.ones(size, np.float32), hidden.T), shape=linked.shape)
-    rest = copy.copy(graph)
-    rest.adjacency = graph.adjacency - graph.adjacency * (marks + marks.T)
-    if sides.any():  # A node that has lost all its edges keeps its side.
-        rest._is_endpoint = np.stack([sides > 0, sides < 0])
     pairs = np.vstack([hidden, unlinked])
     return rest, pairs, (np.arange(len(pairs)) < size).astype(int), sides
 
@@ -92,22 +90,34 @@ def _unlinked_pairs(linked: sparse.csr_array, size: int, rng: np.random.Generato
 def _unlinked_across(
     edges: sparse.csr_array, sides: np.ndarray, hidden: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """For each hidden pair, its node of the larger side with another partner.
+    """Pairs that the hiding itself does not tell from the hidden ones.
 
-    That node has lost an edge, which would otherwise tell the hidden pairs from these.
+    Where nodes have about equally many edges, one that has fewer has lost some. So each hidden
+    pair's node of that side gets another partner, which has an edge left if the real one has.
     """
-    side = 1 if sides.sum() >= 0 else -1
+    degrees = np.diff(edges.indptr)
+    n_left = degrees - np.bincount(hidden.ravel(), minlength=len(sides))
+    side = min(
+        (1, -1), key=lambda s: degrees[sides == s].var() / max(degrees[sides == s].mean(), 1)
+    )
     kept, others = np.flatnonzero(sides == side), np.flatnonzero(sides == -side)
-    across = edges[kept][:, others]
-    n_free = len(others) - np.diff(across.indptr).astype(np.int64)
-    counts = np.minimum(np.bincount(hidden.ravel(), minlength=len(sides))[kept], n_free)
-    rows = np.arange(len(kept)).repeat(counts)
-    # Evenly spaced among a node's free partners, from a random start, so that none repeats.
-    steps = (np.arange(len(rows)) - (counts.cumsum() - counts)[rows]) * n_free[rows] // counts[rows]
-    places = (steps + rng.integers(np.maximum(n_free, 1))[rows]) % n_free[rows]
-    taken = np.ravel_multi_index(across.nonzero(), across.shape)
-    numbers = _skipping(taken, (n_free.cumsum() - n_free)[rows] + places)
-    return np.column_stack([kept[rows], others[numbers % len(others)]])[:, ::side]
+    others = others[np.argsort(n_left[others] > 0, kind="stable")]
+    n_bare, shape = np.sum(n_left[others] == 0), (len(kept), len(others))
+    taken = np.ravel_multi_index(edges[kept][:, others].nonzero(), shape)
+    nodes, partners = hidden[sides[hidden[:, 0]] != sides[hidden[:, 1]]][:, ::side].T
+    rows, is_bare, numbers = np.searchsorted(kept, nodes), n_left[partners] == 0, taken[:0]
+    for _ in range(_N_DRAWS):
+        columns = rng.integers(np.where(is_bare, 0, n_bare), np.where(is_bare, n_bare, shape[1]))
+        drawn = np.ravel_multi_index((rows, columns), shape)
+        failed = pd.Index(drawn).duplicated() | np.isin(drawn, np.append(taken, numbers))
+        numbers, rows, is_bare = np.append(numbers, drawn[~failed]), rows[failed], is_bare[failed]
+        if not len(rows):
+            break
+    n_free = shape[0] * shape[1] - len(taken) - len(numbers)
+    places = rng.choice(n_free, min(len(hidden) - len(numbers), n_free), replace=False)
+    numbers = np.append(numbers, _skipping(np.append(taken, numbers), places))
+    rows, columns = np.unravel_index(numbers, shape)
+    return np.column_stack([kept[rows], others[columns]])[:, ::side]
 
 
 def _skipping(taken: np.ndarray, places: np.ndarray) -> np.ndarray:

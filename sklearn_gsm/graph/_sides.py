@@ -9,18 +9,25 @@ from sklearn_gsm.graph._graph import Graph
 # A tree has two sides by accident. With this many cycles, all of even length, it is no accident.
 _MIN_CYCLES = 20
 _MAIN_SHARE = 0.9
+# Of the edges, so few may have a node in the wrong column.
+_STRAY_SHARE = 0.002
 
 
 def find_sides(graph: Graph) -> np.ndarray:
     """For each node 1 or -1, or 0 if its side is unknown. All are 0 if there are no sides."""
     adjacency: sparse.csr_array = graph.adjacency
-    is_endpoint = graph._is_endpoint
-    if is_endpoint is None:
+    counts = graph._endpoint_counts
+    if counts is None:
         n_incoming = np.bincount(adjacency.indices, minlength=graph.n_nodes)
-        is_endpoint = np.stack([np.diff(adjacency.indptr), n_incoming]) > 0
-    if not is_endpoint.all(axis=0).any():
-        return is_endpoint[0].astype(np.int8) - is_endpoint[1]
-    return _sides_by_distance(adjacency)
+        counts = np.stack([np.diff(adjacency.indptr), n_incoming])
+    if counts.min(axis=0).sum() <= _STRAY_SHARE * counts[0].sum():
+        sides = np.sign(counts[0] - counts[1] + 0.5 * counts.any(axis=0)).astype(np.int8)
+    else:
+        sides = _sides_by_distance(adjacency)
+    # Where every pair across is linked, as in a star, only other pairs can be missing.
+    first, second = np.flatnonzero(sides > 0), np.flatnonzero(sides < 0)
+    n_across = (adjacency[first][:, second] + adjacency[second][:, first].T).nnz
+    return sides if n_across < len(first) * len(second) else np.zeros_like(sides)
 
 
 def _sides_by_distance(adjacency: sparse.csr_array) -> np.ndarray:

@@ -9,6 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 CPU = torch.device("cpu")
+_DROPOUTS = (torch.ops.aten.bernoulli_, torch.ops.aten.native_dropout)
 
 # The seed, and the generators made from it so far. Each thread has its own value.
 _state: ContextVar[tuple[int, dict[torch.device, torch.Generator]]] = ContextVar("generators")
@@ -41,7 +42,11 @@ class OwnGenerators(TorchDispatchMode):
         self, operation: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if torch.Tag.nondeterministic_seeded not in operation.tags or kwargs.get("generator"):
+        if torch.Tag.nondeterministic_seeded not in operation.tags or any(
+            isinstance(value, torch.Generator) for value in (*args, *kwargs.values())
+        ):
+            return operation(*args, **kwargs)
+        if operation.overloadpacket in _DROPOUTS and _will_be_recomputed():
             return operation(*args, **kwargs)
         device = kwargs.get("device") or getattr(args[0], "device", CPU)
         generator = generator_for(device)
@@ -57,12 +62,24 @@ class OwnGenerators(TorchDispatchMode):
         return overload(*args, **kwargs | {"generator": generator})
 
 
+def _will_be_recomputed() -> bool:
+    """``torch.utils.checkpoint`` repeats dropout by torch's own generator, so that must draw it.
+
+    One kind of checkpoint runs without gradients, and the other with hooks on the saved tensors.
+    """
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks("hooks are set"):
+            return not torch.is_grad_enabled()
+    except RuntimeError:
+        return True
+
+
 def _with_generator(operation: Any) -> Any:
-    """The overload that has the arguments of ``operation`` and takes a generator by name."""
+    """The overload that has the arguments of ``operation`` and takes a generator."""
 
-    def arguments(overload: Any) -> set[tuple[str, bool]]:
-        return {(argument.name, argument.kwarg_only) for argument in overload._schema.arguments}
+    def arguments(overload: Any) -> set[str]:
+        return {argument.name for argument in overload._schema.arguments}
 
-    packet, wanted = operation.overloadpacket, arguments(operation) | {("generator", True)}
+    packet, wanted = operation.overloadpacket, arguments(operation) | {"generator"}
     overloads = [operation, *(getattr(packet, name) for name in packet.overloads())]
     return next((overload for overload in overloads if arguments(overload) == wanted), None)

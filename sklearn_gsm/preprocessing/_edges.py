@@ -1,15 +1,17 @@
 """The unit of the edge weights, and whether later graphs were built like the fitted one."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from sklearn_gsm.graph._adjacency import LARGEST_WEIGHT, SMALLEST_WEIGHT, same_entries
 from sklearn_gsm.graph._blocks import draw_rows
 
-_N_SAMPLED = 2000
+_N_SAMPLED, _N_KEPT = 2000, 100
 _UNLIKELY = 1e-6
 # A few edges of a new kind change little, and a few edges can all be heavy or light by chance.
 _GAINED_SHARE, _GAINED_COUNT = 0.05, 10
@@ -34,7 +36,9 @@ class EdgeScaling:
         The shares of the fitted edges that do not have the median weight, and that lack an equal
         edge in the other direction. NaN if later graphs may have any share.
     one_way_edges : ndarray of shape (2, n_edges)
-        A sample of the latter, as row numbers.
+        A sample of the latter, as ids.
+    typical_range : ndarray of shape (2,)
+        The lowest and the highest median weight that one of the fitted graphs can have had.
     """
 
     is_automatic: bool
@@ -43,21 +47,29 @@ class EdgeScaling:
     weighted_share: float
     one_way_share: float
     one_way_edges: np.ndarray
+    typical_range: np.ndarray
 
     @classmethod
-    def fit(cls, adjacency: sparse.csr_array, automatic: bool, reads_direction: bool) -> Self:
-        sample = _Sample(adjacency, adjacency.shape[0])
-        is_one_way = sample.is_one_way if reads_direction else sample.is_one_way[:0]
+    def fit(cls, adjacency: sparse.csr_array, automatic: bool, ids: pd.Index | None) -> Self:
+        """Without the nodes' ``ids``, the direction of edges is not checked."""
+        sample, (unit, quartiles) = (
+            _Sample(adjacency, adjacency.shape[0]),
+            _unit_and_quartiles(adjacency),
+        )
+        is_one_way = sample.is_one_way[:0] if ids is None else sample.is_one_way
+        ends = sample.ends[:, np.flatnonzero(is_one_way)[draw_rows(is_one_way.sum(), _N_KEPT)]]
+        one_way_edges = ends if ids is None else ids.to_numpy()[ends]
         shares = _share(sample.is_weighted), _share(is_one_way)
-        one_way_edges = sample.ends[:, np.flatnonzero(is_one_way)]
-        return cls(automatic, *_unit_and_quartiles(adjacency), *shares, one_way_edges)
+        return cls(
+            automatic, unit, quartiles, *shares, one_way_edges, np.full(2, quartiles[2] * unit)
+        )
 
     @classmethod
     def fit_collection(
         cls, adjacency: sparse.csr_array, offsets: np.ndarray, automatic: bool
     ) -> Self:
         """For graphs side by side. Later ones must have only what all or none of these have."""
-        scaling = cls.fit(adjacency, automatic, reads_direction=True)
+        scaling = cls.fit(adjacency, automatic, pd.RangeIndex(adjacency.shape[0]))
         starts = adjacency.indptr[offsets]
         has_edges = np.diff(starts) > 0
         lowest, highest = (
@@ -71,6 +83,8 @@ class EdgeScaling:
         if is_directed.any() and not is_directed.all():
             scaling.one_way_share = np.nan
         scaling.one_way_edges = scaling.one_way_edges[:, :0]
+        if adjacency.nnz:
+            scaling.typical_range = np.array([lowest.min(), highest.max()], dtype=np.float64)
         return scaling
 
     @property
@@ -78,29 +92,36 @@ class EdgeScaling:
         return self.unit if self.is_automatic else 1.0
 
     def transform(
-        self, adjacency: sparse.csr_array, fitted: sparse.csr_array | None = None
+        self, adjacency: sparse.csr_array, ids: pd.Index, fitted: sparse.csr_array | None = None
     ) -> sparse.csr_array:
         """The weights in the fitted unit. ``fitted`` is this method's result in the fit."""
         scaled = divided(adjacency, self.divisor)
         if fitted is not None and same_entries(scaled, fitted):
             return fitted
         # New nodes may be attached in any way, so only the edges among the first rows are judged.
-        self._check_kind(adjacency, (adjacency if fitted is None else fitted).shape[0])
+        sample = _Sample(adjacency, (adjacency if fitted is None else fitted).shape[0])
+        self._check_kind(sample, self._is_reversed(adjacency, ids))
+        if fitted is not None:
+            _warn_of_lost_edges(adjacency, fitted)
         unit, quartiles = _unit_and_quartiles(adjacency)
-        if unit == self.unit or not adjacency.nnz:
-            return scaled
         if self.is_automatic and np.allclose(quartiles, self.quartiles, rtol=1e-5, atol=0):
-            return divided(adjacency, unit)  # The same weights in another unit.
-        factor = unit / self.unit
-        if max(factor, 1 / factor) >= _OTHER_UNIT and adjacency.nnz >= _EDGES_FOR_UNIT:
-            raise ValueError(
-                f"The edge weights are typically {unit:.3g}, but were {self.unit:.3g} in fit. Give "
-                "them in the same unit, or fit again."
-            )
+            return scaled if unit == self.unit else divided(adjacency, unit)  # Only another unit.
+        self._check_unit(sample.weights)
         return scaled
 
-    def _check_kind(self, adjacency: sparse.csr_array, n_nodes: int) -> None:
-        sample, cause = _Sample(adjacency, n_nodes), None
+    def _check_unit(self, weights: np.ndarray) -> None:
+        if len(weights) < _EDGES_FOR_UNIT:
+            return
+        typical, fitted = float(np.median(weights)), self.quartiles[2] * self.unit
+        lowest, highest = self.typical_range
+        if not lowest / _OTHER_UNIT < typical < highest * _OTHER_UNIT:
+            raise ValueError(
+                f"The edge weights are typically {typical:.3g}, but were {fitted:.3g} in fit. Give "
+                "them in the same unit, or fit again."
+            )
+
+    def _check_kind(self, sample: "_Sample", is_reversed: bool) -> None:
+        cause = None
         if _is_lost(self.weighted_share, sample.is_weighted):
             cause = "on weighted edges, but these all weigh the same. Was weight= left out?"
         elif _is_gained(self.weighted_share, sample.is_weighted):
@@ -109,13 +130,17 @@ class EdgeScaling:
             cause = "on directed edges, but these are undirected. Was directed=True left out?"
         elif _is_gained(self.one_way_share, sample.is_one_way):
             cause = "on undirected edges, but these are directed. Was directed=True added?"
-        elif self._is_reversed(adjacency):
+        elif is_reversed:
             cause = "on these edges in the opposite direction. Are the endpoints swapped?"
         if cause is not None:
             raise ValueError(f"The model was fitted {cause} {_REBUILD}")
 
-    def _is_reversed(self, adjacency: sparse.csr_array) -> bool:
-        ends = self.one_way_edges[:, (self.one_way_edges < adjacency.shape[0]).all(axis=0)]
+    def _is_reversed(self, adjacency: sparse.csr_array, ids: pd.Index) -> bool:
+        if not self.one_way_edges.size:
+            return False
+        wanted = pd.Index(self.one_way_edges.ravel(), tupleize_cols=False)
+        ends = ids.get_indexer(wanted).reshape(2, -1)
+        ends = ends[:, (ends >= 0).all(axis=0)]
         if ends.shape[1] < 4:
             return False
         return np.mean((adjacency[*ends] == 0) & (adjacency[*ends[::-1]] > 0)) > 0.9
@@ -136,6 +161,17 @@ class _Sample:
             self.is_weighted = ~np.isclose(self.weights, median, rtol=1e-5, atol=0)
             twins = adjacency[*self.ends[::-1]]
             self.is_one_way = ~np.isclose(self.weights, twins, rtol=1e-5, atol=0)
+
+
+def _warn_of_lost_edges(adjacency: sparse.csr_array, fitted: sparse.csr_array) -> None:
+    """A part of the graph has few edges by nature, so only a graph as large as before counts."""
+    is_as_large = adjacency.shape[0] >= 0.9 * fitted.shape[0]
+    if is_as_large and fitted.nnz >= _EDGES_FOR_UNIT and adjacency.nnz < 0.1 * fitted.nnz:
+        warnings.warn(
+            f"This graph has {adjacency.nnz:,} entries in its adjacency, where the fitted one had "
+            f"{fitted.nnz:,}. Check that all its edges were read.",
+            stacklevel=2,
+        )
 
 
 def divided(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:

@@ -10,11 +10,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, to_dense
+from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, column_name, to_dense
 from sklearn_gsm.graph._blocks import Features, LazyRows, draw_rows, row_blocks
 from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.preprocessing._categories import category_keys, declared_apart, doubtful_merges
-from sklearn_gsm.preprocessing._gaps import column_name
 
 MAX_CATEGORIES = 100
 WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
@@ -28,8 +27,7 @@ class Encoding:
     """Numbers with gaps filled, flags for the gaps, then one column for each category.
 
     With ``fill=None`` nothing is encoded, and only finite numbers are accepted. ``kept_apart`` has,
-    for each column of categories, the spellings that are not merged. ``gap_shares`` has the share
-    of gaps in each of the user's columns, or None if that is unknown.
+    for each column of categories, the spellings that are not merged.
     """
 
     dates: np.ndarray
@@ -40,7 +38,6 @@ class Encoding:
     width: int
     is_sparse: bool
     kept_apart: list[list[str]]
-    gap_shares: np.ndarray | None
 
     @classmethod
     @cached
@@ -60,33 +57,21 @@ class Encoding:
         n_rows, flagged, one_hot = table.shape[0], np.flatnonzero(n_gaps), None
         if len(flagged) and not automatic:
             raise _no_gaps_error(table, np.flatnonzero(~categorical)[flagged[0]])
-        columns, gap_shares = _columns_of(table, categorical), np.zeros(table.shape[1])
-        kept_apart, gap_shares[~categorical] = list(map(declared_apart, columns)), n_gaps / n_rows
+        columns = _columns_of(table, categorical)
+        kept_apart = list(map(declared_apart, columns))
         if columns:
-            keys = _categories(table, categorical, kept_apart)
-            gap_shares[categorical] = (keys == "").mean(axis=0)
             one_hot = OneHotEncoder(
                 min_frequency=2,
                 max_categories=MAX_CATEGORIES,
                 handle_unknown="infrequent_if_exist",
-            ).fit(keys)
+            ).fit(_categories(table, categorical, kept_apart))
         fill = sums / np.maximum(n_rows - n_gaps, 1) if automatic else None
         n_categories = 0 if one_hot is None else len(one_hot.get_feature_names_out())
         width = int(np.sum(~categorical)) + len(flagged) + n_categories
         filled = n_filled.sum() + n_gaps.sum() + n_rows * categorical.sum()
         is_sparse = bool(width >= WIDE and filled < 0.5 * width * n_rows)
-        fitted = (
-            dates,
-            categorical,
-            one_hot,
-            fill,
-            flagged,
-            width,
-            is_sparse,
-            kept_apart,
-            gap_shares,
-        )
-        return cls(*fitted), _merge_warnings(columns)
+        encoding = cls(dates, categorical, one_hot, fill, flagged, width, is_sparse, kept_apart)
+        return encoding, _merge_warnings(columns)
 
     def transform(self, table: Table) -> Features:
         """An array is not copied: its rows are encoded when they are asked for."""

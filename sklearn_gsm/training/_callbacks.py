@@ -119,14 +119,8 @@ class Periodically(Callback):
 class Progress(Callback):
     """One bar for a network's epochs."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
-
-    def on_train_begin(self, net: Any, **arguments: Any) -> None:
-        self.bar = tqdm(desc=self.title, total=net.max_epochs)
-
-    def on_train_end(self, net: Any, **arguments: Any) -> None:
-        self.bar.close()
+    def __init__(self, bar: tqdm) -> None:
+        self.bar = bar
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
         for row in net.just_read_[-1:]:

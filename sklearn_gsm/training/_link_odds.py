@@ -17,7 +17,7 @@ _RANK_KNOTS = np.log([1, 3, 10, 100, 2**31])
 _SCORE_QUANTILES = (0, 0.5, 0.9, 1)
 # Each of these ranks stands for those up to the next.
 _TRIED_RANKS = np.unique(np.geomspace(1, 2**31, 120).astype(int))
-_PENALTY = 0.5
+_PENALTY = 2.0
 
 
 class Trial(NamedTuple):
@@ -80,14 +80,14 @@ class MissingEdgeOdds:
 
 
 def rank_among(rising: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The ranks of ``scores``, 1 for the best. Equal ones share the middle of their ranks."""
-    below, up_to = (rising.searchsorted(scores, side) for side in ("left", "right"))
-    return np.maximum(len(rising) - (below + up_to - 1) / 2, 1)
+    """The ranks of ``scores``, 1 for the best. Equal ones share the first of their ranks."""
+    return len(rising) + 1 - rising.searchsorted(scores, "right")
 
 
 def _examples(trial: Trial) -> np.ndarray:
     """The rows are the scores, ranks, log degrees and weights of some pairs, and 1 for a hit."""
     rising, hidden = np.sort(trial.scores), trial.scores[trial.hidden_partners]
+    hidden = hidden[hidden > -np.inf]
     n_possible = len(rising) - rising.searchsorted(-np.inf, "right")
     starts = np.append(_TRIED_RANKS[n_possible >= _TRIED_RANKS], n_possible + 1)
     tried = rising[-((starts[:-1] + starts[1:]) // 2)]

@@ -91,18 +91,15 @@ class LinkModel:
 
         Each row is paired with its k best candidates that no edge joins to it yet.
         """
-        partners = (
-            np.flatnonzero(self._is_offered()) if candidates is None else np.unique(candidates)
-        )
+        is_offered = self._is_offered()
+        partners = np.flatnonzero(is_offered) if candidates is None else np.unique(candidates)
+        rows = rows[is_offered[rows]] if candidates is None else rows
         for block, scores in self._partner_scores(rows):
             allowed = scores if len(partners) == scores.shape[1] else scores[:, partners]
             best, places = map(np.asarray, torch.from_numpy(allowed).topk(min(k, len(partners))))
             # A chance must not depend on the other candidates, so ranks are among all partners.
-            ranks = np.broadcast_to(np.arange(1, best.shape[1] + 1), best.shape)
-            if candidates is not None:
-                ranks = np.array(
-                    list(map(rank_among, np.sort(scores[:, self._is_offered()]), best))
-                )
+            rivals = best if candidates is None else scores[:, is_offered]
+            ranks = np.array(list(map(rank_among, np.sort(rivals), best)))
             kept = best > -np.inf
             pairs = np.column_stack([block[kept.nonzero()[0]], partners[places[kept]]])
             log_odds = best[kept].astype(np.float64)

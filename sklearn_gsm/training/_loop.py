@@ -1,6 +1,7 @@
 """Run any of this library's networks through skorch."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from skorch.history import History
 from torch import Tensor, nn
+from tqdm.auto import tqdm
 
 from sklearn_gsm.training._batches import Step
 from sklearn_gsm.training._callbacks import Progress
@@ -38,7 +40,9 @@ class Loop:
         criterion: nn.Module | None = None,
     ) -> History:
         """Train the network in place, and leave it ready to predict."""
-        progress = [Progress(schedule.name)] if self.verbose else []
+        # Even a disabled bar would start a thread and make a process-wide lock.
+        bar = tqdm(desc=schedule.name, total=schedule.max_epochs) if self.verbose else None
+        progress = [] if bar is None else [Progress(bar)]
         net = GraphNet(
             network,
             self.team,
@@ -51,7 +55,9 @@ class Loop:
             max_epochs=schedule.max_epochs,
             callbacks=[*callbacks, *progress, *self.user_callbacks],
             device=self.like.device,
-        ).fit((batches, validation), None)
+        )
+        with nullcontext() if bar is None else bar:
+            net.fit((batches, validation), None)
         network.eval()
         return net.history
 

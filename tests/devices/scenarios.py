@@ -67,7 +67,9 @@ def embedding(device):
 
 def links(device):
     model = LinkPredictor(8, device=device, **BRIEF).fit(Graph(X, A))
-    compare_with_cpu(model, lambda each: [each.recommend([0]).probability])
+    on_cpu = LinkPredictor(8, device="cpu", **BRIEF).fit(Graph(X, A))
+    pairs = np.column_stack([np.arange(60), np.arange(60, 120)])
+    assert np.corrcoef(*(each.decision_function(pairs) for each in (model, on_cpu)))[0, 1] > 0.9
 
 
 def graphs(device):

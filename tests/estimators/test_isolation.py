@@ -8,6 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from skorch.callbacks import Callback
+from torch.utils.checkpoint import checkpoint
 from torch_geometric.nn import GATConv
 
 from sklearn_gsm import (
@@ -30,7 +31,7 @@ class NoisyLayer(GATConv):
         super().__init__(-1, n_outputs, dropout=0.3)
 
     def forward(self, x, edge_index):
-        noise = torch.randn_like(x) + torch.rand(x.shape) + torch.randint(2, (1,))
+        noise = torch.randn_like(x) + torch.rand(x.shape) + torch.poisson(torch.ones(1))
         return super().forward(x + 0.01 * noise * self.training, edge_index)
 
 
@@ -88,6 +89,23 @@ def test_inference_mode_and_the_default_type_change_nothing(data, name):
     finally:
         torch.set_default_dtype(torch.float32)
     assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpointed_layer_repeats_its_dropout(fit, quick, reentrant):
+    masks = []
+
+    def drop(x):
+        masks.append(torch.nn.functional.dropout(torch.ones_like(x)))
+        return x * masks[-1]
+
+    class Checkpointed(GATConv):
+        def forward(self, x, edge_index):
+            x = super().forward(x, edge_index)
+            return checkpoint(drop, x, use_reentrant=reentrant) if self.training else x
+
+    fit(quick(backbone=Checkpointed, n_layers=1, max_epochs=1))
+    assert torch.equal(masks[0], masks[1])
 
 
 class CountsThreads(Callback):

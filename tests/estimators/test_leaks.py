@@ -47,7 +47,11 @@ COLUMNS = {
     "placeholder": lambda y, known: np.where(known, WORDS[y], "unknown"),
     "categorical": lambda y, known: pd.Categorical(np.where(known, WORDS[y], None)),
     "codes": lambda y, known: pd.Series(y, dtype="Int64").where(known),
-    "minus one": lambda y, known: np.where(known, y, -1),
+    "other code": lambda y, known: np.where(known, 10 * y, np.nan),
+    "finer code": lambda y, known: np.where(known, 2 * y + np.arange(150) % 2, np.nan),
+    "one row corrected": lambda y, known: np.where(known, WORDS[y - (np.arange(150) == 0)], None),
+    "one row added": lambda y, known: np.where(known & (np.arange(150) != 3), WORDS[y], None),
+    "minus one": lambda y, known: np.where(known, WORDS[y], "-1"),
 }
 
 
@@ -74,11 +78,33 @@ def test_the_label_column_is_refused_by_name(quick, data, column, has_edges):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("blank", [np.nan, -1, 99])
+@pytest.mark.parametrize("blank", [np.nan, -1, 0, -999])
 def test_the_label_column_of_a_matrix_is_refused_by_number(fit, data, container, blank):
     X = np.column_stack([data.X, np.where(data.label_mask, data.y, blank)])
     with pytest.raises(ValueError, match="Column 8 is the label"):
         fit(X=container(X))
+
+
+@pytest.mark.parametrize("options", [{}, {"dummy_na": True}, {"dtype": float}])
+@pytest.mark.parametrize("n_training", [70, 100])
+def test_one_hot_columns_of_the_label_are_refused(quick, data, options, n_training):
+    frame = pd.DataFrame({"x": data.X[:, 0], "status": WORDS[data.y]})
+    frame.loc[100:, "status"] = None
+    graph = Graph(pd.get_dummies(frame, **options), data.adjacency)
+    with pytest.raises(ValueError, match=r"'status_\w+' is the label"):
+        quick().fit(graph[:n_training], frame.status[:n_training])
+
+
+def test_the_label_column_is_refused_when_few_rows_lack_a_label(quick, data):
+    graph = Graph(np.where(np.arange(150) < 140, data.y, np.nan)[:, None], data.adjacency)
+    with pytest.raises(ValueError, match="is the label"):
+        quick().fit(graph[:93], data.y[:93])
+
+
+@pytest.mark.parametrize("shift", [0, -1])
+def test_a_complete_column_may_show_a_class_that_has_no_label(fit, data, shift):
+    clf = fit(X=(2 - data.y[:, None] + shift), label_mask=data.label_mask & (data.y < 2))
+    assert clf.classes_.tolist() == [0, 1]
 
 
 def test_the_label_column_of_whole_graphs_is_refused():

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -42,8 +42,9 @@ def test_candidates_limit_the_offers_and_change_no_chance(data):
     for bad, message in [({"candidates": [150]}, "unknown ids"), ({"missing_share": 1}, "share")]:
         with pytest.raises(ValueError, match=message):
             model.recommend([3], **bad)
-    with pytest.raises(ValueError, match="not a mask"):
-        model.recommend(data.label_mask.astype(int))
+    for kind in (int, object):
+        with pytest.raises(ValueError, match="not a mask"):
+            model.recommend(data.label_mask.astype(kind))
 
 
 def shop(form, n_tastes=1):
@@ -55,13 +56,15 @@ def shop(form, n_tastes=1):
     if form == "matrix":
         one_way = sparse.coo_array((np.ones(2400), edges.to_numpy().T), shape=(402, 402))
         return Graph(None, one_way + one_way.T)
+    if form == "stray row":
+        edges.loc[2400] = 0, 1
     ends = ("item", "user") if form == "items first" else ("user", "item")
     options = {"id": "id", "endpoints": ends, "features": None, "directed": form == "directed"}
     graph = Graph.from_tables(pd.DataFrame({"id": range(400)}), edges, **options)
     return graph.add_nodes(pd.DataFrame({"id": [400, 401]}))
 
 
-@pytest.mark.parametrize("form", ["table", "items first", "directed", "matrix"])
+@pytest.mark.parametrize("form", ["table", "items first", "directed", "matrix", "stray row"])
 def test_random_purchases_cannot_be_predicted_and_offers_cross_the_sides(form):
     rest, pairs, y = split_edges(shop(form), random_state=0)
     assert ((pairs < 300).sum(axis=1) == 1).all()
@@ -71,6 +74,28 @@ def test_random_purchases_cannot_be_predicted_and_offers_cross_the_sides(form):
     assert ((offers.node < 300) != (offers.candidate < 300)).all()
     assert offers.candidate.max() < 400
     assert model.recommend([0], candidates=[1, 401]).candidate.tolist() == [401]
+
+
+@pytest.mark.parametrize(("n_items", "n_bought"), [(400, 8), (1000, 3)])
+def test_nor_can_they_among_more_items_than_users(n_items, n_bought):
+    rng = np.random.default_rng(0)
+    bought = rng.random((300, n_items)).argsort(axis=1) < n_bought
+    graph = Graph(None, np.pad(bought, [(0, n_items), (300, 0)]))
+    rest, pairs, y = split_edges(graph, 0.2, random_state=0)
+    assert LinkPredictor(random_state=0).fit(rest).score(pairs, y) == pytest.approx(0.5, abs=0.1)
+
+
+def test_nodes_that_their_side_leaves_without_offers_are_named():
+    model = LinkPredictor(max_epochs=1).fit(shop("table"))
+    for nodes, candidates in [([401], None), ([7], [8, 9])]:
+        with pytest.warns(UserWarning, match=f"such as {nodes[0]}, get no offers"):
+            assert model.recommend(nodes, candidates=candidates).empty
+    assert len(model.recommend([401], 3, candidates=range(300, 400))) == 3
+
+
+def test_a_star_has_no_sides():
+    star = Graph(None, np.pad(np.ones((1, 9)), [(0, 9), (1, 0)]))
+    assert len(LinkPredictor(max_epochs=1).fit(star).recommend([1])) == 8
 
 
 def test_tastes_are_found():
@@ -83,10 +108,7 @@ def test_pairs_across_two_sides_are_distinct_and_rightly_labelled(seed, height, 
     bought = np.random.default_rng(seed).random((height, width)) < 0.5
     bought[0], bought[:, 0], bought[-1, -1] = True, True, False
     matrix = np.pad(bought, [(0, width), (height, 0)])
-    try:
-        _, pairs, y = split_edges(Graph(None, matrix), share, random_state=seed)
-    except ValueError as error:  # The nodes of the hidden edges had no other partner left.
-        assume("two sides" not in str(error))
-        raise
+    _, pairs, y = split_edges(Graph(None, matrix), share, random_state=seed)
+    assert 0 < (y == 0).sum() == min(y.sum(), (~bought).sum())
     assert (bought[pairs[:, 0], pairs[:, 1] - height] == y).all()
     assert len(np.unique(pairs, axis=0)) == len(pairs)

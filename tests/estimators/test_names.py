@@ -100,6 +100,27 @@ def test_the_labels_of_other_nodes_are_refused(quick, data):
             quick().fit(graph[:50], other)
 
 
+def test_labels_in_another_order_are_refused_after_a_split_too(quick, data):
+    graph, known = from_tables(data, NAMES["text"]), data.label_mask
+    with pytest.raises(ValueError, match=r"\.loc\[X.index\]") as error:
+        cross_val_score(
+            quick(), graph[known], pd.Series(data.y)[known].sort_values(), error_score="raise"
+        )
+    assert "graph.ids" not in str(error.value)
+
+
+def test_ids_and_labels_may_come_from_a_table_of_their_own(quick, data):
+    graph = from_tables(data, NAMES["text"])
+    labels = pd.DataFrame({"id": graph.ids, "y": data.y}).iloc[SHUFFLED].reset_index(drop=True)
+    labels, clf = labels.sort_values("y"), quick(max_epochs=1)
+    assert_array_equal(
+        *(
+            cross_val_score(clf, graph.loc[labels.id], y, error_score="raise")
+            for y in (labels.y, labels.y.to_numpy())
+        )
+    )
+
+
 def test_a_sorted_id_index_is_no_plain_index(quick, data):
     y = pd.Series(data.y, pd.Index(SHUFFLED, name="id"))
     with pytest.raises(ValueError, match=ORDER):
@@ -141,6 +162,9 @@ def test_an_adjacency_whose_axes_disagree_is_refused(order, name):
     for call in [
         lambda: Graph(pd.DataFrame(np.eye(4), names), moved),
         lambda: Graph(None, moved, ids=names),
+        lambda: Graph(np.eye(4), star, ids=moved.index),
+        lambda: Graph(pd.DataFrame(np.eye(4), moved.index), star),
+        lambda: GraphForecaster().fit(pd.concat([moved] * 3, ignore_index=True), adjacency=star),
         lambda: Graph(None, pl.DataFrame(moved.rename(columns=str).to_dict("list")), ids=names),
         lambda: pagerank(star, personalization=pd.Series(1, moved.index)),
         lambda: GraphForecaster().fit(pd.DataFrame(np.ones((9, 4)), None, names), adjacency=moved),

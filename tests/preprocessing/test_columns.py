@@ -1,12 +1,23 @@
 """Spellings, columns that arrive empty, and the less usual containers."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_gsm import Graph, GraphClassifier, GraphEmbedding, GraphForecaster, pagerank
+from sklearn_gsm import (
+    Graph,
+    GraphClassifier,
+    GraphEmbedding,
+    GraphForecaster,
+    NodeTransformer,
+    pagerank,
+)
 
 ELEMENTS = np.array(["CO", "Co", "N"])
 
@@ -82,9 +93,29 @@ def test_a_column_that_arrives_empty_is_named(quick, data, table, emptied, has_e
 def test_rows_may_be_chosen_for_a_gap_that_fit_saw(quick, data, table):
     table.loc[:9, "spend"] = np.nan
     assert len(quick().fit(table, data.y).predict(table[:10].assign(city="Oslo"))) == 10
-    clf = quick().fit(table, data.y, adjacency=data.adjacency)
-    with pytest.raises(ValueError, match=r"only 6\.7% gaps"):
-        clf.predict(table.assign(spend=np.nan), adjacency=data.adjacency)
+    for edges in (None, data.adjacency):
+        clf = quick().fit(table, data.y, adjacency=edges)
+        with pytest.raises(ValueError, match="had 10 gap"):
+            clf.predict(table.assign(spend=np.nan), adjacency=edges)
+
+
+def test_a_step_names_an_empty_column_unless_it_drops_it(table):
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["city"]))
+    step = NodeTransformer(encoder).fit(Graph(table))
+    assert step.transform(Graph(table.assign(spend=np.nan))).shape == (150, 3)
+    with pytest.raises(ValueError, match="'city' is empty"):
+        step.transform(Graph(table.assign(city=None)))
+
+
+@pytest.mark.parametrize("has_edges", [True, False])
+def test_a_column_in_another_code_or_unit_warns(quick, data, table, has_edges):
+    table, edges = table.assign(spend=table.spend + 9), data.adjacency if has_edges else None
+    clf = quick().fit(table, data.y, adjacency=edges)
+    for name, values in [("city", table.city.str[:2]), ("spend", 100 * table.spend)]:
+        with pytest.warns(UserWarning, match=f"'{name}' has .*fit"):
+            clf.predict(table.assign(**{name: values}), adjacency=edges)
+    with warnings.catch_warnings(action="error"):
+        clf.predict(table.assign(spend=table.spend + 1), adjacency=edges)
 
 
 def test_the_other_estimators_name_an_empty_column_too(data):

@@ -33,6 +33,7 @@ def test_from_pyg_reads_weights_wherever_they_are_kept(name, shape):
     [
         (torch.ones(3, 2), "auto", r"edge_attr has shape \(3, 2\).*weight=None"),
         (-torch.ones(3), "auto", "edge_attr has the weight -1"),
+        (torch.tensor([0, 1, 1]), "auto", "kinds of edges"),
         (torch.ones(3), "typo", "no attribute 'typo'"),
     ],
 )
@@ -124,6 +125,11 @@ def build(data):
         ({}, {"weight": "w"}, "weight= added"),
         ({"weight": "w"}, {"weight": "cents"}, "same unit"),
         ({"directed": True}, {"directed": True, "endpoints": ("b", "a")}, "endpoints swapped"),
+        (
+            {"directed": True},
+            {"directed": True, "endpoints": ("b", "a"), "shuffle": True},
+            "swapped",
+        ),
     ],
 )
 def test_a_graph_that_is_built_in_another_way_is_refused(
@@ -136,8 +142,19 @@ def test_a_graph_that_is_built_in_another_way_is_refused(
     assert_array_equal(clf.predict(build(shuffle=True, **fitted))[::-1], clf.transduction_)
 
 
+def test_a_graph_that_has_lost_its_edges_warns(fit, data):
+    with pytest.warns(UserWarning, match="has 0 entries"):
+        fit().predict(data.X, adjacency=0 * data.adjacency)
+
+
+def test_whole_graphs_may_each_have_their_own_weights():
+    graphs = [Graph(None, (1 - np.eye(12)) * weight) for weight in [1, 1.1, 300, 330] * 3]
+    clf = GraphClassifier(random_state=0).fit(graphs, [0, 0, 1, 1] * 3)
+    assert [clf.predict([graph])[0] for graph in graphs[:4]] == [0, 0, 1, 1]
+
+
 def test_new_nodes_may_listen_to_an_undirected_graph(fit, data):
-    edges = sparse.vstack([data.adjacency, data.adjacency[:50]], format="csr")
+    edges = sparse.vstack([data.adjacency, 50 * data.adjacency[:50]], format="csr")
     edges.resize((200, 200))
     assert len(fit().predict(np.vstack([data.X, data.X[:50]]), adjacency=edges)) == 200
 

@@ -82,8 +82,15 @@ TIMES = {
     "categories": pd.CategoricalIndex(DAYS.strftime("%Y-%m-%d")),
     "periods": DAYS.to_period(),
     "durations": DAYS - DAYS[0],
+    "mid-month": pd.date_range("2019", periods=60, freq="MS") + pd.Timedelta(days=14),
+    "half-months": pd.date_range("2019", periods=60, freq="SMS").strftime("%Y-%m-%d"),
+    "working days": pd.bdate_range("2019", periods=60).strftime("%Y-%m-%d"),
+    "years as Jan-19": pd.date_range("2019", periods=60, freq="MS").strftime("%b-%y"),
+    "years as 01/19": pd.date_range("2019", periods=60, freq="MS").strftime("%m/%y"),
+    "years and weeks": pd.date_range("2019", periods=60, freq="W").strftime("%G-W%V"),
+    "years and quarters": pd.period_range("2005", periods=60, freq="Q").strftime("Q%q %Y"),
     "years": pd.Index(np.arange(1950, 2010)),
-    "year and month": pd.MultiIndex.from_product([range(2020, 2025), range(1, 13)]),
+    "years and months": pd.MultiIndex.from_product([range(2020, 2025), range(1, 13)]),
 }
 
 
@@ -101,7 +108,21 @@ def test_a_series_with_the_newest_row_first_is_refused(kind):
             model.predict(series.drop(series.index[50]))
 
 
-@pytest.mark.parametrize("index", [np.arange(60)[::-1], [f"t{n}" for n in range(60)]])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda s: s.rename({"2024-04-29": "Total"}), "'Total' among its times"),
+        (lambda s: s.rename({"2024-04-29": "2024-04-28"}), "'2024-04-28' is repeated"),
+        (lambda s: s.iloc[::7], "7 days.*1 days"),
+    ],
+)
+def test_other_faults_of_the_times_are_named(change, message):
+    series = pd.DataFrame(np.sin(np.arange(120)).reshape(60, 2), TIMES["ISO text"])
+    with pytest.raises(ValueError, match=message):
+        GraphForecaster(max_epochs=1).fit(series).predict(change(series))
+
+
+@pytest.mark.parametrize("index", [np.arange(100, 40, -1), [f"t{n}" for n in range(60)]])
 def test_an_index_without_times_says_nothing(index):
     series = np.sin(np.arange(120)).reshape(60, 2)
     model = GraphForecaster(max_epochs=1).fit(series)
