@@ -74,6 +74,16 @@ def link_auc(folder, name, method, seed):
     return cost | {"score": roc_auc_score(y, scores)}
 
 
+def stated_over_real_chance(folder, name, method, seed):
+    """Of ten offers for every node, with a tenth of the edges hidden."""
+    data = load_npz(folder / f"{name}.npz")
+    rest, pairs, y = split_edges(Graph(data.X, data.adjacency), random_state=seed)
+    offers, cost = timed(method(rest, seed).recommend, rest)
+    hidden = set(map(frozenset, pairs[y == 1].tolist()))
+    hits = [{a, b} in hidden for a, b in zip(offers.node, offers.candidate, strict=True)]
+    return cost | {"score": offers.probability.mean() / np.mean(hits)}
+
+
 def graph_accuracy(folder, name, method, fold):
     data = load_npz(path := folder / f"{name}.npz")
     ends, X = np.bincount(np.load(path)["graph_index"]).cumsum(), data.X.toarray()
@@ -116,6 +126,12 @@ CITATIONS, GAE = ["cora", "citeseer"], other_peers.gae_vectors
 COMPARISONS = {
     "embedding": (embedding_accuracy, CITATIONS, [embed, peers.tuned_pyg, GAE], SEEDS),
     "links": (link_auc, CITATIONS, [link, other_peers.smoothed_tfidf, GAE], SEEDS),
+    "offers": (
+        stated_over_real_chance,
+        [*CITATIONS, "computers", "blogcatalog", "squirrel", "tolokers"],
+        [link],
+        range(2, 5),
+    ),
     "graphs": (
         graph_accuracy,
         ["mutag", "proteins"],
