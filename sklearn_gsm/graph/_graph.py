@@ -33,6 +33,8 @@ from sklearn_gsm.graph._names import (
 from sklearn_gsm.graph._pickling import PickledByPublicName
 from sklearn_gsm.graph._tables import Endpoints, TableLayout, check_ids, check_same_kind, locate
 
+_MAX_NESTING = 8  # selections of selections whose indexes a view remembers
+
 
 class Graph(PickledByPublicName):
     """Features and edges in one object that scikit-learn can split like a table.
@@ -145,7 +147,10 @@ class Graph(PickledByPublicName):
 
     def _view(self, positions: np.ndarray | slice, index: pd.Index | None = None) -> Self:
         """The rows at ``positions``, which were selected by a Series with that ``index``."""
-        view, selected = copy.copy(self), [pd.RangeIndex(len(self)), *self._selected]
+        view, selected = (
+            copy.copy(self),
+            [pd.RangeIndex(len(self)), *self._selected[-_MAX_NESTING:]],
+        )
         view.rows, view._split_from = self.rows[positions], None
         view._selected = [names[positions] for names in selected] + (
             [] if index is None else [index]
@@ -254,11 +259,8 @@ class Graph(PickledByPublicName):
         grown = Graph(features, adjacency, ids=all_ids)
         grown.node_ids = all_ids.rename(self.node_ids.name)
         grown.feature_names, grown.label_sources = self.feature_names, self.label_sources
-        grown._layout, grown._indexes, grown._endpoint_counts = (
-            self._layout,
-            indexes,
-            endpoint_counts,
-        )
+        grown._layout, grown._indexes = self._layout, indexes
+        grown._endpoint_counts = endpoint_counts
         return grown
 
     def _aligned(self, new: Table, whose: str) -> Table:
@@ -383,8 +385,8 @@ class _ById:
     def __getitem__(self, ids: Any) -> Graph:
         single = isinstance(ids, tuple) or not pd.api.types.is_list_like(ids)
         wanted = as_column([ids] if single else as_native(ids))
-        if is_mask(wanted.to_numpy(), len(self.graph)):
-            return self.graph[ids]
+        if is_mask(values := wanted.infer_objects().to_numpy(), len(self.graph)):
+            return self.graph[pd.Series(values, row_names(ids))]
         return self.graph._view(locate(self.graph.ids, wanted, "The selection"), row_names(ids))
 
 

@@ -52,10 +52,8 @@ class EdgeScaling:
     @classmethod
     def fit(cls, adjacency: sparse.csr_array, automatic: bool, ids: pd.Index | None) -> Self:
         """Without the nodes' ``ids``, the direction of edges is not checked."""
-        sample, (unit, quartiles) = (
-            _Sample(adjacency, adjacency.shape[0]),
-            _unit_and_quartiles(adjacency),
-        )
+        sample = _Sample(adjacency, adjacency.shape[0])
+        unit, quartiles = _unit_and_quartiles(adjacency)
         is_one_way = sample.is_one_way[:0] if ids is None else sample.is_one_way
         ends = sample.ends[:, np.flatnonzero(is_one_way)[draw_rows(is_one_way.sum(), _N_KEPT)]]
         one_way_edges = ends if ids is None else ids.to_numpy()[ends]

@@ -221,3 +221,4 @@ def test_a_mask_of_another_length_is_refused(data, kind, length):
         with pytest.raises(ValueError, match=f"{length} entries.*150 rows"):
             selector[mask]
     assert graph[[1, 0, 1]].rows.tolist() == [1, 0, 1]
+    assert_array_equal(graph.loc[data.label_mask.astype(object)].rows, graph[data.label_mask].rows)
