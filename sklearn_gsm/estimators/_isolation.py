@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -26,7 +26,9 @@ def isolated(device: Any, seed: int | None = None) -> Iterator[Tensor]:
 
     A fit gives its ``seed``. Any other work adds nothing to the cache.
     """
-    with torch.inference_mode(False), torch.enable_grad():
+    # Leaving inference mode also resets autograd's other settings, so it is done only if needed.
+    is_inferring = torch.is_inference_mode_enabled()
+    with torch.inference_mode(False) if is_inferring else nullcontext(), torch.enable_grad():
         like = _find_device(device)
         with (
             seeded(seed or 0),
