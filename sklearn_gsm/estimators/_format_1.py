@@ -32,4 +32,4 @@ def upgrade_format_1(attributes: dict[str, Any]) -> dict[str, Any]:
 
 def _encoding(encoding: dict[str, Any]) -> dict[str, Any]:
     kept_apart: list[list[str]] = [[] for _ in range(encoding["categorical"].sum())]
-    return encoding | {"kept_apart": kept_apart}
+    return encoding | {"kept_apart": kept_apart, "unifies_unicode": False}

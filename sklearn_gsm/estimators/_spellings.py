@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+
+from sklearn_gsm.preprocessing._categories import unified
 
 
 def refuse_spelling_variants(labels: np.ndarray, y: Any, classes: Any = ()) -> None:
@@ -22,7 +23,7 @@ def refuse_spelling_variants(labels: np.ndarray, y: Any, classes: Any = ()) -> N
     fitted, groups = set(np.asarray(classes).tolist()), defaultdict(set)
     for label in {*fitted, *pd.unique(labels).tolist()}:
         if isinstance(label, str):
-            text = " ".join(normalize("NFC", label).split())
+            text = unified(label)
             groups[text if is_declared else _without_number_format(text.casefold())].add(label)
     variants = [sorted(group) for group in groups.values() if len(group) > 1 and group - fitted]
     if variants:

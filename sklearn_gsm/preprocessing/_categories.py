@@ -4,21 +4,25 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 # A second spelling is no slip of the hand from this many rows and this share of the value's on.
 _COMMON_COUNT, _COMMON_SHARE = 3, 0.1
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\ufeff"))
 
 
-def category_keys(column: pd.Series, kept_apart: Collection[str]) -> np.ndarray:
+def category_keys(
+    column: pd.Series, kept_apart: Collection[str], unifies: bool = True
+) -> np.ndarray:
     """Each value as text, and a gap as "". Only the spellings ``kept_apart`` stay as written."""
 
     def key(value: Any) -> str:
         text = _text(value)
         # No folded text starts with a space, so these keys are unlike all others.
-        return f" {text}" if text in kept_apart else _folded(text)
+        return f" {text}" if text in kept_apart else _folded(text, unifies)
 
     codes, values = pd.factorize(column)
     return np.array([*map(key, values), ""], dtype=object)[codes]
@@ -52,7 +56,13 @@ def _text(value: Any) -> str:
     return str(int(value) if is_whole else value)
 
 
-def _folded(text: str) -> str:
+def unified(text: str) -> str:
+    """In one Unicode form, with single plain spaces and without characters of no width."""
+    return " ".join(normalize("NFKC", text).translate(_INVISIBLE).split())
+
+
+def _folded(text: str, unifies: bool = True) -> str:
     """Without letter case, outer spaces and the leading zeros of a number."""
+    text = unified(text) if unifies else text
     text = text.strip().casefold()
     return (text.lstrip("0") or "0") if text.isdigit() else text

@@ -19,7 +19,7 @@ MAX_CATEGORIES = 100
 WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
 _LARGEST = 1e30
 _ISO_DATE, _OTHER_DATE = r"\d{4}-\d\d-\d\d($|[ T])", r"\d{1,4}([./-])\d\d?\1\d{2,4}($|\s)"
-_NUMBER_AS_TEXT = r"[-+$€£]?\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[%$€£]?"
+_NUMBER_AS_TEXT = "[-+$€£(\u2212\u2013]{0,2}" r"\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[-%$€£)]{0,2}"
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Encoding:
     width: int
     is_sparse: bool
     kept_apart: list[list[str]]
+    unifies_unicode: bool = True
 
     @classmethod
     @cached
@@ -107,7 +108,9 @@ class Encoding:
             parts.append(gaps[:, self.flagged])
         if self.one_hot is not None:
             parts.append(
-                self.one_hot.transform(_categories(table, self.categorical, self.kept_apart))
+                self.one_hot.transform(
+                    _categories(table, self.categorical, self.kept_apart, self.unifies_unicode)
+                )
             )
         return parts
 
@@ -191,7 +194,7 @@ def _find_categorical(table: Table) -> np.ndarray:
 
 
 def _refuse_disguised_text(column: pd.Series) -> None:
-    values = _texts(column).drop_duplicates()
+    values = _texts(column).drop_duplicates().str.normalize("NFKC")
     if len(values) > 20 and values.str.match(_OTHER_DATE).mean() >= 0.9:
         raise ValueError(
             f"Column {column.name!r} holds dates as text whose order of day and month is unknown, "
@@ -211,9 +214,11 @@ def _columns_of(table: Table, categorical: np.ndarray) -> list[pd.Series]:
     return [pd.DataFrame(table).iloc[:, position] for position in np.flatnonzero(categorical)]
 
 
-def _categories(table: Table, categorical: np.ndarray, kept_apart: list[list[str]]) -> np.ndarray:
+def _categories(
+    table: Table, categorical: np.ndarray, kept_apart: list[list[str]], unifies: bool = True
+) -> np.ndarray:
     pairs = zip(_columns_of(table, categorical), kept_apart, strict=True)
-    return np.column_stack([category_keys(column, set(apart)) for column, apart in pairs])
+    return np.column_stack([category_keys(column, set(apart), unifies) for column, apart in pairs])
 
 
 def _merge_warnings(columns: list[pd.Series]) -> list[str]:

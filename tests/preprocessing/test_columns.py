@@ -38,9 +38,13 @@ def test_merging_two_common_spellings_warns_in_every_fit(quick, data):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_a_rare_spelling_is_merged_quietly(quick, data):
-    clean = pd.DataFrame({"city": np.array(["Oslo", "Rome", "Lima"])[data.y]})
-    typed = clean.assign(city=clean.city.mask(clean.index < 4, clean.city.str.upper()))
+@pytest.mark.parametrize(
+    "spelling", ["SÃO PAULO", "Sa\u0303o Paulo", "São\u00a0 Paulo", "\u200bSão Paulo"]
+)
+def test_a_rare_spelling_is_merged_quietly(quick, data, spelling):
+    clean = pd.DataFrame({"city": np.array(["São Paulo", "Rome", "Lima"])[data.y]})
+    typed = clean.copy()
+    typed.loc[np.flatnonzero(data.y == 0)[:4], "city"] = spelling
     first, second = (quick().fit(X, data.y).predict_proba(clean) for X in (clean, typed))
     assert_array_equal(first, second)
 

@@ -136,6 +136,10 @@ def test_the_unit_of_a_column_does_not_matter(fit, data):
     [
         ({"tiny": np.inf}, "auto", "'tiny' contains infinity"),
         ({"tiny": [f"{n},5" for n in range(150)]}, "auto", "'tiny' holds numbers as text"),
+        *(
+            ({"tiny": [form.format(n) for n in range(150)]}, "auto", "'tiny' holds numbers as text")
+            for form in ("\u2212{}", "({})", "{}-", "-${}", "1\u00a0{:03}")
+        ),
         ({"tiny": ["?", *map(str, range(149))]}, "auto", "'tiny' holds numbers as text"),
         ({"tiny": [f"1/2/{1850 + n}" for n in range(150)]}, "auto", "'tiny' holds dates as text"),
         ({"joined": ["soon", *["2020-01-01"] * 149]}, "auto", "'joined' should hold dates.*soon"),
