@@ -132,12 +132,7 @@ def _flagged_class(values: pd.Series, classes: np.ndarray) -> int | None:
 
 def _goes_with_y(is_blank: np.ndarray, is_blank_elsewhere: np.ndarray) -> bool:
     """Held-out rows have labels too, so the label column need not be blank on all other rows."""
-    n_blank, size = (
-        is_blank.sum() + is_blank_elsewhere.sum(),
-        len(is_blank) + len(is_blank_elsewhere),
-    )
-    chance = hypergeom.cdf(is_blank.sum(), size, n_blank, len(is_blank))
-    return bool(is_blank_elsewhere.all() or chance < _UNLIKELY)
+    return bool(is_blank_elsewhere.all()) or _is_rarer_where_labelled(is_blank, is_blank_elsewhere)
 
 
 def _is_filler(values: pd.Series, elsewhere: pd.Series) -> bool:
@@ -147,5 +142,10 @@ def _is_filler(values: pd.Series, elsewhere: pd.Series) -> bool:
     is_filler = values.isin(elsewhere[:1]).to_numpy()
     if is_filler.any() and elsewhere.iloc[0] != 0:
         return False
-    size, n_fillers = len(values) + len(elsewhere), is_filler.sum() + len(elsewhere)
-    return hypergeom.cdf(is_filler.sum(), size, n_fillers, len(values)) < _UNLIKELY
+    return _is_rarer_where_labelled(is_filler, np.ones(len(elsewhere), dtype=bool))
+
+
+def _is_rarer_where_labelled(labelled: np.ndarray, others: np.ndarray) -> bool:
+    """Whether so few of the marked rows would hardly be labelled ones by chance."""
+    size, n_marked = len(labelled) + len(others), labelled.sum() + others.sum()
+    return bool(hypergeom.cdf(labelled.sum(), size, n_marked, len(labelled)) < _UNLIKELY)

@@ -154,12 +154,11 @@ class LinkPredictor(Autoencoding):
         sides = self._model.sides
         if offered is None:
             left_out = rows[(sides[rows] == 0) & sides.any()]
-            cause = "they have no edge, so their side is unknown. Name their candidates="
+            cause = "their side is unknown, as it is without edges. Name their candidates="
         else:
-            only_side = np.unique(sides[offered]).tolist()
-            left_out = rows[
-                (sides[rows] != 0) & np.isin(sides[rows], only_side * (len(only_side) == 1))
-            ]
+            on_offer = sides[offered]
+            shared_side = on_offer[0] if len(np.unique(on_offer)) == 1 else 0
+            left_out = rows[sides[rows] * shared_side > 0]
             cause = "all the candidates are on their own side"
         if len(left_out):
             warnings.warn(
@@ -173,11 +172,15 @@ class LinkPredictor(Autoencoding):
         is_single = isinstance(nodes, tuple) and nodes in pd.Index(self._ids, tupleize_cols=False)
         is_single |= not pd.api.types.is_list_like(nodes)
         ids = as_column([nodes] if is_single else list(nodes) if isinstance(nodes, set) else nodes)
-        return self._locate(
-            ids.astype(bool) if is_mask(ids.to_numpy(), len(self._ids)) else ids, name
-        )
+        if is_mask(ids.to_numpy(), len(self._ids)):
+            raise _mask_error(name)
+        return self._locate(ids, name)
 
     def _locate(self, ids: Any, name: str) -> np.ndarray:
         if pd.api.types.infer_dtype(ids) == "boolean":
-            raise ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")
+            raise _mask_error(name)
         return locate(pd.Index(self._ids, tupleize_cols=False), ids, name)
+
+
+def _mask_error(name: str) -> ValueError:
+    return ValueError(f"{name} must hold node ids, not a mask. Use graph[mask].ids.")

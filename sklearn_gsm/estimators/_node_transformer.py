@@ -144,8 +144,10 @@ class NodeTransformer(
             check_same_columns(column_labels(graph.features), self._column_labels)
         if self._profile is not None:  # Filled or encoded, an empty column could not be seen later.
             is_read = partial(self._is_read, self.transformer_, self._examples, graph.features)
-            for rows in (np.arange(graph.n_nodes), graph.rows):
-                ColumnProfile(**self._profile).refuse_emptied(graph.features, rows, is_read)
+            profile = ColumnProfile(**self._profile)
+            profile.refuse_emptied(graph.features, np.arange(graph.n_nodes), is_read)
+            if len(graph) != graph.n_nodes:
+                profile.refuse_emptied(graph.features, graph.rows, is_read)
         return self._output(X, graph, features)
 
     def set_output(self, *, transform: str | None = None) -> Self:

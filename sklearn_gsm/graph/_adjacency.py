@@ -32,7 +32,7 @@ def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_ar
         raise ValueError(f"adjacency must hold real numbers, but its type is {matrix.dtype}.")
     if sparse.issparse(matrix) and matrix.format != "csr":
         matrix = matrix.tocoo()
-    _check_axes(adjacency)
+    check_axes(adjacency)
     _check_weights(matrix)
     result = as_csr(matrix, np.float32)
     if matrix.dtype == bool:
@@ -40,7 +40,8 @@ def check_adjacency(adjacency: Any, n_nodes: int | None = None) -> sparse.csr_ar
     return result
 
 
-def _check_axes(adjacency: Any) -> None:
+def check_axes(adjacency: Any) -> None:
+    """Refuse a DataFrame whose rows and columns are in different orders."""
     if not isinstance(adjacency, pd.DataFrame):
         return
     what, fix = "Each column of the adjacency", "Use adjacency.loc[names, names]."

@@ -31,7 +31,7 @@ from sklearn_gsm.graph._names import (
     row_names,
 )
 from sklearn_gsm.graph._pickling import PickledByPublicName
-from sklearn_gsm.graph._tables import Endpoints, TableLayout, check_ids, check_same_kind, locate
+from sklearn_gsm.graph._tables import TableLayout, check_ids, check_same_kind, locate
 
 _MAX_NESTING = 8  # selections of selections whose indexes a view remembers
 
@@ -190,9 +190,9 @@ class Graph(PickledByPublicName):
         names = _as_names(features)
         layout = TableLayout(id, endpoints, names, weight, directed)
         ids, table = layout.read_nodes(nodes)
-        adjacency, ends = layout.read_edges(edges, ids)
+        adjacency, endpoint_counts = layout.read_edges(edges, ids)
         graph = cls(table, adjacency, ids=ids)
-        graph._layout, graph._endpoint_counts = asdict(layout), _count_endpoints(ends, len(ids))
+        graph._layout, graph._endpoint_counts = asdict(layout), endpoint_counts
         graph._indexes = [nodes.index] if isinstance(nodes, pd.DataFrame) else []
         return graph
 
@@ -285,8 +285,8 @@ class Graph(PickledByPublicName):
             return padded(self.adjacency, size), counts
         if layout is None:
             return with_new_rows(self.adjacency, edges, size, [ids, *indexes, *self._indexes]), None
-        old, (new, ends) = padded(self.adjacency, size), layout.read_edges(edges, ids)
-        counts = None if counts is None else counts + _count_endpoints(ends, size)
+        old, (new, new_counts) = padded(self.adjacency, size), layout.read_edges(edges, ids)
+        counts = None if counts is None else counts + new_counts
         return old.maximum(new) if layout.weight is None else old + new, counts
 
     def with_features(self, X: Any, names: Sequence[str] | None = None) -> Self:
@@ -400,10 +400,6 @@ def _column_names(features: Table | None) -> list[str] | None:
     if isinstance(features, pd.DataFrame) and features.columns.inferred_type == "string":
         return list(features.columns)
     return None
-
-
-def _count_endpoints(ends: Endpoints, n_nodes: int) -> np.ndarray:
-    return np.array([np.bincount(column, minlength=n_nodes) for column in ends])
 
 
 def _as_names(names: Any) -> list[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
+from sklearn_gsm.graph._adjacency import check_adjacency, check_axes, is_directed
 from sklearn_gsm.graph._arrays import Table, as_native
 from sklearn_gsm.graph._names import check_order, column_labels, is_plain, is_reordered, row_names
 
@@ -15,7 +15,7 @@ from sklearn_gsm.graph._names import check_order, column_labels, is_plain, is_re
 def align_columns(new: Table, labels: pd.Index | None, width: int, whose: str) -> Table:
     """``new`` with the ``width`` columns of the other rows, in their order."""
     given, differ = column_labels(new), new.shape[1] != width
-    if given is not None and labels is not None:
+    if given is not None and labels is not None and not given.equals(labels):
         ours, theirs = labels.map(str), given.map(str)
         if is_reordered(given, labels):
             return pd.DataFrame(new).iloc[:, theirs.get_indexer(ours)]
@@ -58,7 +58,8 @@ def with_new_rows(
         fix = "Order both of its axes like the nodes, with .loc."
         check_order(index, long_enough, "edges", fix, np.arange(start, end))
     if height == size:
-        return check_adjacency(edges)
+        check_axes(edges)
+        return block  # The new Graph checks the rest.
     entries = (block.data, (block.row + n_old, block.col))
     new = check_adjacency(sparse.coo_array(entries, shape=(size, size)))
     return padded(adjacency, size) + (new if is_directed(adjacency) else new.maximum(new.T))

@@ -10,8 +10,6 @@ from scipy import sparse
 
 from sklearn_gsm.graph._arrays import as_column, as_frame, is_polars
 
-Endpoints = tuple[np.ndarray, np.ndarray]
-
 
 @dataclass(frozen=True)
 class TableLayout:
@@ -30,8 +28,8 @@ class TableLayout:
         ids = check_ids(nodes[self.id]).rename(self.id)
         return ids, as_frame(nodes[names]).reset_index(drop=True) if names else None
 
-    def read_edges(self, edges: Any, ids: pd.Index) -> tuple[sparse.csr_array, Endpoints]:
-        """The adjacency in the order of ``ids``, and the two columns as row numbers.
+    def read_edges(self, edges: Any, ids: pd.Index) -> tuple[sparse.csr_array, np.ndarray]:
+        """The adjacency in the order of ``ids``, and how often each node is in either column.
 
         Rows that are wholly empty are skipped.
         """
@@ -52,7 +50,8 @@ class TableLayout:
             if self.weight is None
             else read_weights(columns.iloc[:, 2], f"Edge column {self.weight!r}")
         )
-        return edges_to_adjacency(sources, targets, weights, ids, self.directed), (sources, targets)
+        counts = np.array([np.bincount(rows, minlength=len(ids)) for rows in (sources, targets)])
+        return edges_to_adjacency(sources, targets, weights, ids, self.directed), counts
 
 
 def edges_to_adjacency(
