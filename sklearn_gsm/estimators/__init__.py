@@ -1,17 +1,11 @@
-"""The scikit-learn estimators."""
+"""The node estimators, and scikit-learn's contract that all estimators share."""
 
+from sklearn_gsm.estimators._base import GraphEstimator, finite
 from sklearn_gsm.estimators._classifier import GSMGNNClassifier
-from sklearn_gsm.estimators._embedding import GraphEmbedding
-from sklearn_gsm.estimators._forecaster import GraphForecaster
-from sklearn_gsm.estimators._graph_classifier import GraphClassifier
-from sklearn_gsm.estimators._link_predictor import LinkPredictor
+from sklearn_gsm.estimators._explanation import Explanation, column_names
+from sklearn_gsm.estimators._isolation import isolated
+from sklearn_gsm.estimators._memory import Memory
+from sklearn_gsm.estimators._node_estimator import NodeEstimator
 from sklearn_gsm.estimators._node_transformer import NodeTransformer
-
-__all__ = [
-    "GSMGNNClassifier",
-    "GraphClassifier",
-    "GraphEmbedding",
-    "GraphForecaster",
-    "LinkPredictor",
-    "NodeTransformer",
-]
+from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS
+from sklearn_gsm.estimators._regressor import GSMGNNRegressor

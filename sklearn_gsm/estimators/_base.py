@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, get_type_hints
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,32 +10,59 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from sklearn_gsm.estimators._format_1 import upgrade_format_1
 from sklearn_gsm.estimators._isolation import draw_seed, isolated
 from sklearn_gsm.estimators._parameters import check_parameters
-from sklearn_gsm.estimators._saving import FORMAT_VERSION, from_plain, to_plain, upgrade
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._names import check_same_columns, column_labels
-from sklearn_gsm.graph._pickling import PickledByPublicName
-from sklearn_gsm.training._loop import Loop
+from sklearn_gsm.nn import TUNABLE, NetworkConfig
+from sklearn_gsm.training import Trainer, join_processes
+from sklearn_gsm.utils import (
+    PickledByPublicName,
+    check_same_columns,
+    column_labels,
+    from_plain,
+    to_plain,
+)
+
+FORMAT_VERSION = 2
+# The saved names of the attributes that are ours alone. Parameters, public attributes and those of
+# scikit-learn are saved under their own names, which are promised anyway.
+_SAVED_NAMES = {
+    "_model": "model",
+    "_preprocessor": "preprocessor",
+    "_predictions": "predictions",
+    "_candidates": "candidates",
+    "_column_labels": "column_labels",
+    "_ids": "ids",
+    "_profile": "profile",
+    "_step": "step",
+    "memory_": "memory",
+}
 
 
 class GraphEstimator(PickledByPublicName, BaseEstimator):
-    """Fitted once it has a ``_model``.
+    """An estimator that trains networks. It is fitted once it has a ``_model``."""
 
-    A subclass annotates the attributes that hold this library's dataclasses. They are saved as
-    plain dicts, and restored by those annotations.
-    """
+    _tunes_networks: ClassVar = False  # Whether the settings of its networks may be "auto".
 
     @contextmanager
-    def _fitting(self) -> Iterator[tuple[Loop, np.random.Generator]]:
-        """Check the parameters, and give a fit its device and a random state of its own."""
-        parameters = self.get_params(deep=False)
-        check_parameters(parameters)
-        seed = draw_seed(parameters["random_state"])
-        with isolated(parameters["device"], seed) as like:
-            yield Loop(like, bool(parameters["verbose"])), np.random.default_rng(seed)
+    def _fitting(self) -> Iterator[Trainer]:
+        """Check the parameters, and give a fit its device, processes and random state."""
+        given = self.get_params(deep=False)
+        check_parameters(given, self._tunes_networks)
+        with join_processes(given.get("distributed", False)) as processes:
+            seed = processes.broadcast(draw_seed(given["random_state"]))
+            with isolated(given["device"], seed) as device:
+                rng, callbacks = np.random.default_rng(seed), given.get("callbacks") or ()
+                yield Trainer(device, rng, bool(given["verbose"]), processes, callbacks)
+
+    def _network_config(self, name: str, **settings: Any) -> NetworkConfig:
+        """The ``settings``, with those that are parameters of this estimator."""
+        given = {key: value for key, value in self.get_params(deep=False).items() if key in TUNABLE}
+        return NetworkConfig(name, **given, **settings)
 
     def _check_columns(self, graph: Graph, reset: bool) -> None:
+        """Record the number and the names of the columns or, unless ``reset``, compare them."""
         header = np.empty((1, graph.shape[1]))
         if graph.feature_names is not None:
             header = pd.DataFrame(header, columns=graph.feature_names)
@@ -56,17 +83,26 @@ class GraphEstimator(PickledByPublicName, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        parameters = self.get_params(deep=False)
-        attributes = {name: to_plain(value) for name, value in vars(self).items()}
-        return {"format": FORMAT_VERSION, "attributes": attributes | parameters}
+        attributes = dict(vars(self))
+        names = [name for name in _SAVED_NAMES if name in attributes]
+        fitted = {_SAVED_NAMES[name]: to_plain(attributes.pop(name)) for name in names}
+        return {"format": FORMAT_VERSION, "attributes": attributes, "fitted": fitted}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        kinds = get_type_hints(type(self))
-        for name, value in upgrade(state).items():
-            setattr(self, name, from_plain(kinds.get(name), value))
+        if state["format"] > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was saved in format {state['format']}, but this version of "
+                f"sklearn-gsm reads formats up to {FORMAT_VERSION}. Upgrade sklearn-gsm to load it."
+            )
+        state = upgrade_format_1(state) if state["format"] == 1 else state
+        self.__dict__.update(state["attributes"])
+        for name, key in _SAVED_NAMES.items():
+            if key in state["fitted"]:
+                setattr(self, name, from_plain(state["fitted"][key]))
 
 
 def finite(values: np.ndarray) -> np.ndarray:
+    """The outputs of a network, if none has overflowed."""
     if not np.isfinite(values).all():
         raise ValueError(
             "The network overflowed on these rows: some feature is far outside the range seen in "

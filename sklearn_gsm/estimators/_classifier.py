@@ -1,38 +1,24 @@
-"""The classifier: scikit-learn's contract around the reader and the search."""
+"""The node classifier."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Bunch
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
-from sklearn_gsm.estimators._base import GraphEstimator, finite
-from sklearn_gsm.estimators._explanation import Explanation, explain_node
-from sklearn_gsm.estimators._isolation import draw_seed, isolated
-from sklearn_gsm.estimators._label_columns import refuse_label_columns
-from sklearn_gsm.estimators._memory import Memory, describe_memory
-from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, read_settings
-from sklearn_gsm.estimators._reader import Reader, Reading, as_graph
-from sklearn_gsm.estimators._targets import read_scoring_labels, read_training_labels
-from sklearn_gsm.graph import Graph
-from sklearn_gsm.training._attribution import attribute
-from sklearn_gsm.training._labels import Labels, join
-from sklearn_gsm.training._model import Model
-from sklearn_gsm.training._outcome import Outcome
-from sklearn_gsm.training._probe import Probe
-from sklearn_gsm.training._search import search
-from sklearn_gsm.training._sizes import check_sizes
-from sklearn_gsm.training._team import join_team
+from sklearn_gsm.estimators._node_estimator import NodeEstimator
+from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS
+from sklearn_gsm.selection import Selection
 
 
-class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
+class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
     """Classify the nodes of a graph with a GNN that has a global memory of ego-graphs.
 
     By default it finds out from the labels what the graph needs. ``paper()`` gives the published
     GSM-GNN. A parameter left at "auto" gets a value that suits each backbone; a given value holds
     for all of them.
+
+    y holds a class for each row. A y of two or more 0/1 columns gives each row several labels.
 
     Parameters
     ----------
@@ -63,7 +49,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         "auto" fills gaps, encodes categories and chooses a scaling. None takes finite numbers as
         they are.
     class_weight : dict, "balanced" or None, default=None
-        Weighs the loss, stopping and every choice.
+        Weighs the loss, stopping and every choice. It needs a y with one class for each row.
     batch_size : int or None, default=None
         Labels for each step, on sampled neighbourhoods. None takes all labels at once, exactly,
         unless the graph is too large for that.
@@ -81,14 +67,15 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
     Attributes
     ----------
     classes_ : ndarray
-        The training labels' values.
+        The classes of the training labels. With several labels a row, the names of y's columns or,
+        if they have none, their positions.
     transduction_ : ndarray
-        The predicted class of every node of the fitted graph.
+        The prediction for every node of the fitted graph.
     backbone_ : str or callable
         The backbone of the leading network, which has the largest share of the blend.
     candidates_ : DataFrame
-        Each candidate's accuracy, Brier score and, for two classes, ROC AUC on held-out labels, and
-        its share of the blend.
+        Each candidate's share of the blend, and its Brier score and accuracy on held-out labels.
+        Two classes also get the ROC AUC, and several labels the average precision instead.
     choices_ : Bunch
         The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the shares of
         the held-out squared error that the edges and the votes removed:
@@ -96,12 +83,13 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
     memory_ : sklearn_gsm.inspection.Memory or None
         Each cell's medoid and ego-graph by id, how many nodes use it, and its class votes.
     history_ : skorch History
-        The epochs of the leading network.
+        The losses of the leading network in each epoch.
     n_iter_ : int
-        Their number.
+        The number of epochs that the leading network trained.
     n_features_in_ : int
+        The number of columns that ``fit`` was given.
     feature_names_in_ : ndarray
-        Only if the columns have names.
+        The names of those columns, if they have any.
 
     Examples
     --------
@@ -113,18 +101,7 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
     True
     """
 
-    _model: Model
-    _reader: Reader
-    memory_: Memory | None
-
-    __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["adjacency", "label_mask", "validation_mask"], True
-    )
-    __metadata_request__predict: ClassVar = {"adjacency": True}
     __metadata_request__predict_proba: ClassVar = {"adjacency": True}
-    __metadata_request__score: ClassVar = dict.fromkeys(
-        ["adjacency", "label_mask", "sample_weight"], True
-    )
 
     def __init__(
         self,
@@ -151,210 +128,44 @@ class GSMGNNClassifier(ClassifierMixin, GraphEstimator):
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
-        self.backbone = backbone
-        self.n_memories = n_memories
-        self.n_neighbors = n_neighbors
-        self.n_hops = n_hops
-        self.memory_paths = memory_paths
-        self.clusterer = clusterer
-        self.hidden_size = hidden_size
-        self.n_layers = n_layers
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.preprocessing = preprocessing
+        super().__init__(
+            backbone=backbone,
+            n_memories=n_memories,
+            n_neighbors=n_neighbors,
+            n_hops=n_hops,
+            memory_paths=memory_paths,
+            clusterer=clusterer,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            max_epochs=max_epochs,
+            patience=patience,
+            preprocessing=preprocessing,
+            batch_size=batch_size,
+            device=device,
+            distributed=distributed,
+            callbacks=callbacks,
+            random_state=random_state,
+            verbose=verbose,
+        )
         self.class_weight = class_weight
-        self.batch_size = batch_size
-        self.device = device
-        self.distributed = distributed
-        self.callbacks = callbacks
-        self.random_state = random_state
-        self.verbose = verbose
 
-    @classmethod
-    def paper(cls, **overrides: Any) -> Self:
-        """The published GSM-GNN, as a single network; ``overrides`` replace its settings."""
-        published: dict[str, Any] = {
-            "backbone": "gcn",
-            "n_memories": 10 if overrides.get("clusterer") is None else "auto",
-            "memory_paths": ("summary", "neighbors"),
-            "hidden_size": 64,
-            "n_layers": 2,
-            "learning_rate": 0.001,
-            "max_epochs": 1000,
-        }
-        left_open: dict[str, Any] = {"dropout": 0.5, "patience": 200}
-        return cls(**(published | left_open | overrides))
+    score = NodeEstimator.score  # The mixin's would know nothing of masks and edges.
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        adjacency: Any = None,
-        label_mask: Any = None,
-        validation_mask: Any = None,
-    ) -> Self:
-        """Learn from the labelled rows, with every node's features and edges.
-
-        A fit that fails or is interrupted leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X : Graph, array, sparse matrix, DataFrame or tensor
-            One row a node.
-        y : array of shape (n_rows,)
-            Without ``label_mask``, None, NaN and -1 mark unlabelled rows.
-        sample_weight : array of shape (n_rows,) or None
-            Weighs the loss, stopping and every choice.
-        adjacency : matrix of shape (n_rows, n_rows) or None
-            The edges, unless X is a Graph. Without any, similar rows are linked.
-        label_mask : boolean array of shape (n_rows,) or None
-            The rows whose labels may train.
-        validation_mask : boolean array of shape (n_rows,) or None
-            The rows whose labels decide stopping and every choice, and never train. Without it,
-            labels take turns at that, and all of them train.
-        """
-        settings = read_settings(self.get_params(deep=False))
-        with join_team(self.distributed) as team:
-            graph = as_graph(X, adjacency)
-            classes, labels, validation = read_training_labels(
-                graph, y, label_mask, validation_mask, sample_weight, self.class_weight
-            )
-            check_sizes(graph, len(classes), settings)
-            refuse_label_columns(graph.features, *_known_labels(classes, labels, validation))
-            given = labels, validation, settings.plain, self.preprocessing
-            team.check_same(graph.features, graph.adjacency, *given)
-            _name_by_index(graph, X)
-            seed = team.agree(draw_seed(self.random_state))
-            rng = np.random.default_rng(seed)
-            with isolated(self.device, seed) as like:
-                probe = Probe(labels, validation, rng, team)
-                automatic = self.preprocessing is not None
-                reader, prepared, nodes = Reader.fit(
-                    graph, probe, automatic, self.n_neighbors, like
-                )
-                labels, probe.labels = labels.moved_to(nodes), probe.labels.moved_to(nodes)
-                validation = None if validation is None else validation.moved_to(nodes)
-                outcome = search(prepared, labels, validation, settings, probe, rng)
-
-        self._check_columns(graph, reset=True)
-        self._keep(graph, nodes, classes, reader, outcome)
-        return self
-
-    def _keep(
-        self, graph: Graph, nodes: np.ndarray, classes: np.ndarray, reader: Reader, outcome: Outcome
-    ) -> None:
-        self._reader, self._model, self._table = reader, outcome.model, outcome.table
-        self._probabilities = outcome.probabilities
-        self.classes_ = classes
-        self.transduction_ = classes[self._probabilities.argmax(axis=1)[nodes]]
-        self.backbone_ = outcome.model.members[0].recipe.backbone
-        self.history_ = outcome.history
-        self.n_iter_ = len(outcome.history)
-        self.choices_ = Bunch(scaling=reader.scaling.name, **outcome.choices())
-        self.memory_ = describe_memory(outcome, graph, reader, classes)
-
-    @property
-    def candidates_(self) -> pd.DataFrame:
-        """What was tried, and how it did on held-out labels."""
-        check_is_fitted(self)
-        return pd.DataFrame(self._table).set_index("candidate")
+    def _keep(self, selection: Selection, *arguments: Any) -> None:
+        super()._keep(selection, *arguments)
+        self.classes_ = selection.model.target.names
 
     def predict_proba(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
-        """The probability of each of ``classes_`` for each row.
+        """The probability of each of ``classes_`` for each row. X is as for ``predict``.
 
-        Parameters
-        ----------
-        X : Graph, array, sparse matrix, DataFrame or tensor
-            After a fit with edges, a plain X without ``adjacency`` must be the fitted X.
-        adjacency : matrix of shape (n_rows, n_rows) or None
-            The edges of a grown or wholly different graph.
+        The probabilities of classes sum to 1 in each row, and those of several labels need not.
         """
-        prepare, rows, n_fitted = self._read(X, adjacency)
-        if rows.max() < n_fitted:
-            return self._probabilities[rows]
-        nodes, places = np.unique(rows, return_inverse=True)
-        with isolated(self.device):
-            new = finite(self._model.predict(prepare(), nodes[nodes >= n_fitted]))
-        return np.concatenate([self._probabilities[nodes[nodes < n_fitted]], new])[places]
+        return self._predict(X, adjacency)
 
-    def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
-        """The likeliest class of each row. The parameters are those of ``predict_proba``."""
-        probabilities = self.predict_proba(X, adjacency=adjacency)
-        return self.classes_[probabilities.argmax(axis=1)]
-
-    def score(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        adjacency: Any = None,
-        label_mask: Any = None,
-    ) -> float:
-        """The accuracy on the rows under ``label_mask`` or, without one, on the labelled rows."""
-        check_is_fitted(self)
-        graph = as_graph(X, adjacency)
-        scored, truth, weights = read_scoring_labels(
-            graph, y, label_mask, sample_weight, self.classes_
-        )
-        predicted = self.predict_proba(graph[np.flatnonzero(scored)]).argmax(axis=1)
-        return float(np.average(predicted == truth, weights=weights))
-
-    def embed(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
-        """The leading network's last hidden vector for each row; X as for ``predict_proba``."""
-        prepare, rows, _ = self._read(X, adjacency)
-        nodes, places = np.unique(rows, return_inverse=True)
-        with isolated(self.device):
-            return finite(self._model.embed(prepare(), nodes))[places]
-
-    def explain(self, X: Any) -> Explanation:
-        """Say why one node gets its prediction.
-
-        Parameters
-        ----------
-        X : Graph or table of one row
-            ``graph[[i]]`` or ``graph.loc[[id]]``, of the fitted graph or any other. After a fit
-            without edges, one row of a table does too.
-
-        Returns
-        -------
-        explanation : sklearn_gsm.inspection.Explanation
-        """
-        check_is_fitted(self)
-        if np.isscalar(X) or len(graph := as_graph(X, None)) != 1:
-            raise ValueError(
-                "explain takes one row of a graph or table. Select it: explain(graph[[i]]) or "
-                "explain(graph.loc[[id]])."
-            )
-        _name_by_index(graph, X)
-        prepare, (node,), _ = self._read(graph, None)
-        with isolated(self.device):
-            attribution = attribute(self._model, prepare(), node)
-        finite(attribution.columns)
-        return explain_node(attribution, graph, self._reader, self.memory_, self.classes_)
-
-    def _read(self, X: Any, adjacency: Any) -> Reading:
-        check_is_fitted(self)
-        graph = as_graph(X, adjacency)
-        self._check_columns(graph, reset=False)
-        with isolated(self.device) as like:
-            return self._reader.read(graph, like)
-
-
-def _known_labels(
-    classes: np.ndarray, labels: Labels, validation: Labels | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of all labels that the fit reads, and their values."""
-    known = labels if validation is None else join([labels, validation])
-    return known.rows, classes[known.classes]
-
-
-def _name_by_index(graph: Graph, X: Any) -> None:
-    """In the memory and in explanations, the rows of a plain DataFrame go by its index."""
-    if isinstance(X, pd.DataFrame):
-        graph.node_ids = X.index
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

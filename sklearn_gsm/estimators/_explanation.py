@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sklearn_gsm.estimators._attribution import Attribution
 from sklearn_gsm.estimators._memory import Memory
-from sklearn_gsm.estimators._reader import Reader
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.preprocessing._structure import ROLES
-from sklearn_gsm.training._attribution import Attribution
+from sklearn_gsm.preprocessing import ROLES, Preprocessor
+from sklearn_gsm.targets import Target
 
 _N_SHOWN = 5
 _LEAST_CELL_WEIGHT = 0.01
@@ -19,19 +19,23 @@ _LEAST_CELL_WEIGHT = 0.01
 
 @dataclass(repr=False, eq=False)
 class Explanation:
-    """What ``GSMGNNClassifier.explain`` returns.
+    """What ``explain`` returns.
 
-    Contributions are in log-odds of the predicted class, against the same graph with average
-    features at every node. Positive ones speak for the prediction.
+    Contributions are measured against the same graph with average features at every node. They are
+    in log-odds of the ``output`` or, for a regressor, in the unit of y. Positive ones raise it.
 
     Attributes
     ----------
     id : object
         The node's id.
     prediction : object
-        Its class.
-    probabilities : Series
-        By class.
+        What ``predict`` gives for it.
+    output : object
+        The class, or the column of y, that is explained.
+    value : float
+        The probability of that class or label, or the predicted number.
+    probabilities : Series or None
+        The probability of each class or label; None for a regressor.
     features : Series
         The contribution of each column, at the node and around it; the strongest first.
     neighbors : Series
@@ -41,8 +45,8 @@ class Explanation:
         The same total as ``features``, by whose features they are: the node "itself", its
         "neighbors", or "further" nodes.
     local_share, memory_share : float
-        How much of the predicted class's probability came from the node's own neighbourhood,
-        and how much from the memory. They sum to 1.
+        How much of ``value`` came from the node's own neighbourhood, and how much from the
+        memory. They sum to 1.
     cells : DataFrame
         The rows of ``memory_.to_frame()`` that the node read, with the ``weight`` of each: the
         heaviest, and all from 1% up. It is empty without a memory.
@@ -50,7 +54,9 @@ class Explanation:
 
     id: Any
     prediction: Any
-    probabilities: pd.Series
+    output: Any
+    value: float
+    probabilities: pd.Series | None
     features: pd.Series
     neighbors: pd.Series
     sources: pd.Series
@@ -62,14 +68,19 @@ class Explanation:
         return 1 - self.memory_share
 
     def _summary(self) -> tuple[str, dict[str, pd.DataFrame]]:
+        claim, likeliest = f"is {self.output}, with probability {self.value:.1%}", pd.DataFrame()
+        if self.probabilities is None:
+            claim = f"has {self.value:.4g} as its predicted {self.output or 'value'}"
+        else:
+            likeliest = self.probabilities.nlargest(_N_SHOWN).to_frame()
         headline = (
-            f"Node {self.id} is {self.prediction}, with probability "
-            f"{self.probabilities.max():.1%}: {self.local_share:.0%} from itself and its "
-            f"neighbourhood, {self.memory_share:.0%} from the memory."
+            f"Node {self.id} {claim}: {self.local_share:.0%} from itself and its neighbourhood, "
+            f"{self.memory_share:.0%} from the memory."
         )
-        shown = ["weight", "medoid", "n_nodes", "top_class", "top_share"]
+        votes = ["top_class", "top_share"] if len(likeliest) else [f"votes_{self.output}"]
+        shown = ["weight", "medoid", "n_nodes", *votes]
         tables = {
-            "Classes": self.probabilities.nlargest(_N_SHOWN).to_frame(),
+            "Classes": likeliest,
             "Columns": self.features.to_frame(),
             "Neighbours": self.neighbors.to_frame(),
             "Memory cells": self.cells.filter(shown),
@@ -95,22 +106,33 @@ class Explanation:
 
 
 def explain_node(
-    found: Attribution, graph: Graph, reader: Reader, memory: Memory | None, classes: np.ndarray
+    found: Attribution,
+    graph: Graph,
+    preprocessor: Preprocessor,
+    memory: Memory | None,
+    target: Target,
 ) -> Explanation:
-    ids = reader.node_ids(graph)
+    """The attribution by the ids and the column names of ``graph``, whose only row it is for."""
+    values = target.in_units(found.prediction[None])[0]
+    is_classifier = target.estimator_type == "classifier"
+    ids = preprocessor.node_ids(graph)
     own, around = found.nodes[found.node], found.nodes[found.neighbors]
     sources = {"itself": own, "neighbors": around.sum()}
     sources["further"] = found.nodes.sum() - own - around.sum()
     cells = pd.DataFrame({"weight": []})
-    if memory is not None and found.cells is not None:
+    if memory is not None and found.cell_weights is not None:
         cells = memory.to_frame()
-        cells.insert(0, "weight", found.cells)
-        cells = cells[cells["weight"] >= min(_LEAST_CELL_WEIGHT, found.cells.max())]
+        cells.insert(0, "weight", found.cell_weights)
+        cells = cells[cells["weight"] >= min(_LEAST_CELL_WEIGHT, found.cell_weights.max())]
     return Explanation(
         id=graph.ids.tolist()[0],
-        prediction=classes.tolist()[found.probabilities.argmax()],
-        probabilities=_series(found.probabilities, classes, "class", "probability"),
-        features=_strongest_first(_by_column(found.columns, graph, reader)),
+        prediction=target.decode(target.decide(found.prediction[None])).tolist()[0],
+        output=target.names.tolist()[found.output],
+        value=float(values[found.output]),
+        probabilities=_series(values, target.names, "class", "probability")
+        if is_classifier
+        else None,
+        features=_strongest_first(_by_column(found.columns, graph, preprocessor)),
         neighbors=_strongest_first(_series(around, ids[found.neighbors], "neighbor")),
         sources=pd.Series(sources, name="contribution"),
         memory_share=found.memory_share,
@@ -118,8 +140,9 @@ def explain_node(
     )
 
 
-def _by_column(contributions: np.ndarray, graph: Graph, reader: Reader) -> pd.Series:
-    totals = np.bincount(reader.encoding.origins(), contributions)
+def _by_column(contributions: np.ndarray, graph: Graph, preprocessor: Preprocessor) -> pd.Series:
+    """The sums over the encoded columns that come from each of the user's."""
+    totals = np.bincount(preprocessor.encoding.origins(), contributions)
     if graph.features is None:
         totals = np.append(totals[: len(ROLES)], totals[len(ROLES) :].sum())
         return _series(totals, [*ROLES, "position"], "column")

@@ -8,38 +8,38 @@ from typing import Any
 import torch
 from sklearn import config_context
 from sklearn.utils import check_random_state
-from torch import Tensor
 
-from sklearn_gsm.graph._cache import adding_to_cache
-from sklearn_gsm.nn._random import seeded
+from sklearn_gsm.nn import seeded
+from sklearn_gsm.utils import adding_to_cache
 
 _DEVICE_ERRORS = (AssertionError, ImportError, RuntimeError, TypeError)
 
 
 def draw_seed(random_state: Any) -> int:
+    """One seed for a whole fit, from a ``random_state`` parameter."""
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 @contextmanager
-def isolated(device: Any, seed: int | None = None) -> Iterator[Tensor]:
-    """Yield an empty float32 tensor on the device. All settings made here are this thread's.
+def isolated(device: Any, seed: int | None = None) -> Iterator[torch.device]:
+    """Yield the device, once it has run a kernel. All settings made here are this thread's.
 
     A fit gives its ``seed``. Any other work adds nothing to the cache.
     """
     # Leaving inference mode also resets autograd's other settings, so it is done only if needed.
     is_inferring = torch.is_inference_mode_enabled()
     with torch.inference_mode(False) if is_inferring else nullcontext(), torch.enable_grad():
-        like = _find_device(device)
+        device = _find_device(device)
         with (
             seeded(seed or 0),
             adding_to_cache(seed is not None),
-            torch.autocast(like.device.type, enabled=False),
+            torch.autocast(device.type, enabled=False),
             config_context(transform_output="default", enable_metadata_routing=False),
         ):
-            yield like
+            yield device
 
 
-def _find_device(device: Any) -> Tensor:
+def _find_device(device: Any) -> torch.device:
     is_automatic = device == "auto"
     if is_automatic:
         device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -61,4 +61,4 @@ def _find_device(device: Any) -> Tensor:
             stacklevel=2,
         )
         trial = torch.ones(1, dtype=torch.float32, device="cpu")
-    return trial.new_empty(0)
+    return trial.device

@@ -6,8 +6,7 @@ import xxhash
 from scipy import sparse
 
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import take_rows
-from sklearn_gsm.graph._blocks import draw_rows
+from sklearn_gsm.utils import draw_rows, take_rows
 
 _N_FINGERPRINTS, _SAME_SHARE = 100, 0.9
 

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.estimators._reader import Reader
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.training._outcome import Outcome
-from sklearn_gsm.training._votes import VIEWS, by_cell
+from sklearn_gsm.memory import VIEWS
+from sklearn_gsm.preprocessing import Preprocessor
+from sklearn_gsm.selection import Selection
+from sklearn_gsm.utils import saved
 
 
+@saved("memory", "medoids members edges n_nodes classes votes vote_share gate are_probabilities")
 @dataclass(repr=False, eq=False)
 class Memory:
-    """The cells of a fitted classifier: its ``memory_``.
+    """The cells of a fitted classifier or regressor: its ``memory_``.
 
     Attributes
     ----------
@@ -29,14 +31,16 @@ class Memory:
         How many of the fitted nodes read this cell more than any other. With votes on over
         50,000 nodes, it is estimated from a sample. Equal rows of a table are one node.
     classes : ndarray
-        The classes of the columns of ``votes``.
-    votes : ndarray of shape (n_cells, n_classes) or None
-        The mean class probabilities of the nodes that write to each cell; None without "votes"
-        among the ``memory_paths``.
+        The class, or the column of y, that each column of ``votes`` stands for.
+    votes : ndarray of shape (n_cells, n_outputs) or None
+        The mean prediction of the nodes that write to each cell; None without "votes" among the
+        ``memory_paths``.
     vote_share : float
         The weight of the votes in every prediction.
     gate : dict or None
         For the paper's paths, the mean weight of each and of the "local" one.
+    are_probabilities : bool
+        False for a regressor, whose votes are in the unit of y.
     """
 
     medoids: np.ndarray
@@ -47,6 +51,7 @@ class Memory:
     votes: np.ndarray | None
     vote_share: float
     gate: dict[str, float] | None
+    are_probabilities: bool
 
     def to_frame(self) -> pd.DataFrame:
         """One row a cell: its medoid, members and users and, with votes, those for each class."""
@@ -55,9 +60,10 @@ class Memory:
             "n_members": list(map(len, self.members)),
             "n_nodes": self.n_nodes,
         }
-        if self.votes is not None:
+        if self.votes is not None and self.are_probabilities:
             columns["top_class"] = self.classes[self.votes.argmax(axis=1)]
             columns["top_share"] = self.votes.max(axis=1)
+        if self.votes is not None:
             columns |= {
                 f"votes_{c}": votes for c, votes in zip(self.classes, self.votes.T, strict=True)
             }
@@ -71,23 +77,23 @@ class Memory:
 
 
 def describe_memory(
-    outcome: Outcome, graph: Graph, reader: Reader, classes: np.ndarray
+    selection: Selection, graph: Graph, preprocessor: Preprocessor
 ) -> Memory | None:
-    if outcome.usage is None:
+    """The cells by the ids of the fitted ``graph``, and in the units of its edges and of y."""
+    if (usage := selection.usage) is None:
         return None
-    cells, votes = outcome.usage.cells, outcome.model.votes
-    ids, unit = (
-        reader.node_ids(graph),
-        1.0 if reader.edge_scaling is None else reader.edge_scaling.divisor,
-    )
+    cells, model, ids, votes = usage.cells, selection.model, preprocessor.node_ids(graph), None
+    if model.votes is not None:
+        votes = model.target.in_units(np.mean(np.split(model.votes.tallies, len(VIEWS)), axis=0))
     spans = [slice(*ends) for ends in pairwise(cells.offsets)]
     return Memory(
         medoids=ids[cells.centers],
         members=[ids[cells.nodes[span]] for span in spans],
-        edges=[cells.adjacency[span, span] * unit for span in spans],
-        n_nodes=outcome.usage.n_nodes,
-        classes=classes,
-        votes=None if votes is None else by_cell(votes.tallies.T).T / len(VIEWS),
-        vote_share=0.0 if votes is None else votes.share,
-        gate=outcome.usage.gate,
+        edges=[cells.adjacency[span, span] * preprocessor.edge_unit for span in spans],
+        n_nodes=usage.n_nodes,
+        classes=model.target.names,
+        votes=votes,
+        vote_share=model.vote_share,
+        gate=usage.gate,
+        are_probabilities=model.target.estimator_type == "classifier",
     )

@@ -1,6 +1,5 @@
 """Use any scikit-learn transformer on a Graph."""
 
-from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
@@ -14,15 +13,30 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_gsm.estimators._label_columns import refuse_label_columns
 from sklearn_gsm.estimators._label_sources import describe_sources, find_sources
-from sklearn_gsm.estimators._targets import as_label_array, find_labelled, tidy
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import as_table, stack_rows, take_rows, to_dense
-from sklearn_gsm.graph._blocks import draw_rows
-from sklearn_gsm.graph._names import check_same_columns, column_labels, row_names
-from sklearn_gsm.graph._pickling import PickledByPublicName
-from sklearn_gsm.preprocessing._profile import ColumnProfile
+from sklearn_gsm.preprocessing import ColumnProfile
+from sklearn_gsm.targets import (
+    as_label_array,
+    find_unmarked,
+    is_blank,
+    output_names,
+    refuse_label_columns,
+    tidy,
+)
+from sklearn_gsm.utils import (
+    PickledByPublicName,
+    as_table,
+    check_same_columns,
+    column_labels,
+    draw_rows,
+    from_plain,
+    row_names,
+    stack_rows,
+    take_rows,
+    to_dense,
+    to_plain,
+)
 
 _N_EXAMPLES = 5  # rows on which to try whether a column is read
 
@@ -84,15 +98,19 @@ class NodeTransformer(
         labels = column_labels(graph.features)
         self.transformer_, self._sources = transformer, sources
         self._column_labels = None if labels is None else labels.tolist()
-        self._profile = asdict(ColumnProfile.fit(graph.features, with_values=False))
+        self._profile = to_plain(ColumnProfile.fit(graph.features, with_values=False))
         self._examples = take_rows(graph.features, draw_rows(graph.n_nodes, _N_EXAMPLES))
         return self._output(X, graph, features)
 
     def _fit_supervised(self, transformer: Any, graph: Graph, y: Any) -> tuple[Any, np.ndarray]:
         """The features of all nodes, and the rows whose labels were read."""
         values = as_label_array(y, graph)
-        # The rows of a part are all labelled, or the classifier will refuse them.
-        labelled = find_labelled(values) if len(graph) == graph.n_nodes else ~pd.isna(values)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+        # The rows of a part are all labelled, or the estimator will refuse them. Where -1 may be
+        # a real label, a classifier asks what it means, and a regressor takes it as a value.
+        is_whole = len(graph) == graph.n_nodes and values.ndim == 1
+        labelled = find_unmarked(values) if is_whole else None
+        labelled = ~is_blank(values) if labelled is None else labelled
         rows = graph.rows[labelled]
         seen = self._input(take_rows(graph.features, rows))
         features = as_table(transformer.fit_transform(seen, tidy(values[labelled])))
@@ -108,15 +126,16 @@ class NodeTransformer(
     def _refuse_label_columns(self, transformer: Any, graph: Graph, y: Any) -> None:
         """Once such a column is encoded, the classifier could not recognise it."""
         shape = y.shape if hasattr(y, "shape") else np.array(y, dtype=object).shape
-        values = as_label_array(y, graph) if shape == (len(graph),) else None
-        if values is None or (values.dtype == object and not all(map(is_scalar, values))):
+        values = as_label_array(y, graph) if shape[:1] == (len(graph),) and len(shape) < 3 else None
+        if values is None or (values.dtype == object and not all(map(is_scalar, values.flat))):
             return
-        known = ~pd.isna(values)
-        known[known] = values[known].astype(object) != -1
+        known = ~pd.isna(values).reshape(len(values), -1).any(axis=1)
+        if values.ndim == 1:
+            known[known] = values[known].astype(object) != -1
         rows, labels = graph.rows[known], values[known]
-        examples = take_rows(graph.features, rows[~pd.Series(labels).duplicated()][:_N_EXAMPLES])
+        examples = take_rows(graph.features, rows[~pd.DataFrame(labels).duplicated()][:_N_EXAMPLES])
         is_read = partial(self._is_read, transformer, examples, graph.features)
-        refuse_label_columns(graph.features, rows, labels, is_read)
+        refuse_label_columns(graph.features, rows, labels, output_names(values, y), is_read)
 
     def _is_read(
         self, transformer: Any, examples: Any, table: Any, position: int, row: int
@@ -144,7 +163,7 @@ class NodeTransformer(
             check_same_columns(column_labels(graph.features), self._column_labels)
         if self._profile is not None:  # Filled or encoded, an empty column could not be seen later.
             is_read = partial(self._is_read, self.transformer_, self._examples, graph.features)
-            profile = ColumnProfile(**self._profile)
+            profile = from_plain(self._profile)
             profile.refuse_emptied(graph.features, np.arange(graph.n_nodes), is_read)
             if len(graph) != graph.n_nodes:
                 profile.refuse_emptied(graph.features, graph.rows, is_read)

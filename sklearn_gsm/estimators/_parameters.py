@@ -5,9 +5,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import torch
+from sklearn.utils import Bunch
 
-from sklearn_gsm.nn._memory import PAPER_PATHS
-from sklearn_gsm.training._recipes import BACKBONES, TUNABLE, Settings
+from sklearn_gsm.nn import BACKBONES, PAPER_PATHS, TUNABLE
 
 DEFAULT_N_NEIGHBORS = 20
 MEMORY_PATHS = (*PAPER_PATHS, "votes")
@@ -35,7 +35,7 @@ def _is_factory(value: Any) -> bool:
 
 # For each parameter: a test, its description, and the special values that are also allowed.
 _RULES: dict[str, tuple[Any, ...]] = {
-    "backbone": (_is_factory, "a layer class or a function (in, out) -> layer", "auto", *BACKBONES),
+    "backbone": (_is_factory, "a layer class or a function (in, out) -> layer", "auto"),
     "n_memories": (*_integer(0, 2000), "auto"),
     "n_neighbors": _integer(1, 1000),
     "n_hops": _integer(1, 2),
@@ -64,6 +64,7 @@ def check_parameters(parameters: dict[str, Any], can_tune: bool = False) -> None
     """Only an estimator that ``can_tune`` takes "auto" for a network's settings."""
     for name in sorted(_RULES.keys() & parameters.keys()):
         (accepts, description, *special), value = _RULES[name], parameters[name]
+        special += [each.name for each in BACKBONES if name == "backbone"]
         special = [each for each in special if can_tune or each != "auto" or name not in TUNABLE]
         if not (isinstance(value, str | None) and value in special) and not accepts(value):
             allowed = ", ".join(
@@ -72,22 +73,26 @@ def check_parameters(parameters: dict[str, Any], can_tune: bool = False) -> None
             raise ValueError(f"The {name!r} parameter must be {allowed}. Got {value!r} instead.")
 
 
-def read_settings(parameters: dict[str, Any]) -> Settings:
-    check_parameters(parameters, can_tune=True)
+def read_parameters(parameters: dict[str, Any]) -> Bunch:
+    """A node estimator's parameters, in the form that a fit reads.
+
+    ``memory_paths`` is a list, which is empty if the memory is off. ``n_memories`` is None where
+    it is left open. ``given`` has the networks' settings that are not "auto".
+    """
     n_memories, paths = parameters["n_memories"], parameters["memory_paths"]
     if n_memories == "auto":
         n_memories = getattr(parameters["clusterer"], "n_clusters", None)
     if isinstance(paths, str):
         paths = ["votes" if paths == "auto" else paths]
-    return Settings(
-        backbone=parameters["backbone"],
-        given={name: parameters[name] for name in TUNABLE if parameters[name] != "auto"},
-        memory_paths=tuple(path for path in MEMORY_PATHS if path in paths and n_memories != 0),
-        n_memories=n_memories,
-        n_neighbors=parameters["n_neighbors"],
-        n_hops=parameters["n_hops"],
-        clusterer=parameters["clusterer"],
-        batch_size=parameters["batch_size"],
-        callbacks=list(parameters["callbacks"] or []),
-        verbose=bool(parameters["verbose"]),
+    paths = [path for path in MEMORY_PATHS if path in paths and n_memories != 0]
+    given = {name: parameters[name] for name in TUNABLE if parameters[name] != "auto"}
+    return Bunch(**parameters | {"n_memories": n_memories, "memory_paths": paths, "given": given})
+
+
+def comparable(parameters: Bunch) -> str:
+    """The parameters that decide the steps of a fit, without the user's own objects."""
+    backbone = "custom" if callable(parameters.backbone) else parameters.backbone
+    local = dict.fromkeys(
+        ["clusterer", "callbacks", "verbose", "device", "random_state", "class_weight"]
     )
+    return repr({**parameters, **local, "backbone": backbone})

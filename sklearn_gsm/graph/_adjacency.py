@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import as_csr, as_native
-from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.graph._names import check_order, is_reordered
+from sklearn_gsm.utils import as_csr, as_native, cached, check_order, is_reordered
 
 # Weights are summed in float32.
 SMALLEST_WEIGHT, LARGEST_WEIGHT = 1e-30, 1e25

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import stack_rows
 from sklearn_gsm.graph._graph import Graph
+from sklearn_gsm.utils import stack_rows
 
 
 def merge_graphs(graphs: Any) -> tuple[Graph, np.ndarray]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import as_native
 from sklearn_gsm.graph._tables import edges_to_adjacency, read_weights
+from sklearn_gsm.utils import as_native
 
 # Where PyTorch Geometric and its converters keep edge weights, in the order that they are tried.
 _PYG_WEIGHTS = ("edge_weight", "weight", "edge_attr")

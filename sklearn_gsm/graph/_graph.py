@@ -11,27 +11,25 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
-from sklearn_gsm.graph._arrays import (
+from sklearn_gsm.graph._converters import networkx_edges, networkx_features, pyg_edges
+from sklearn_gsm.graph._growth import align_columns, padded, with_new_rows
+from sklearn_gsm.graph._tables import TableLayout, check_ids, check_same_kind, locate
+from sklearn_gsm.utils import (
+    PickledByPublicName,
     Table,
+    adding_to_cache,
     as_column,
     as_native,
     as_table,
-    is_mask,
-    n_bytes,
-    stack_rows,
-)
-from sklearn_gsm.graph._cache import adding_to_cache
-from sklearn_gsm.graph._converters import networkx_edges, networkx_features, pyg_edges
-from sklearn_gsm.graph._growth import align_columns, padded, with_new_rows
-from sklearn_gsm.graph._names import (
     check_order,
     column_labels,
+    is_mask,
     is_plain,
     may_be_row_numbers,
+    n_bytes,
     row_names,
+    stack_rows,
 )
-from sklearn_gsm.graph._pickling import PickledByPublicName
-from sklearn_gsm.graph._tables import TableLayout, check_ids, check_same_kind, locate
 
 _MAX_NESTING = 8  # selections of selections whose indexes a view remembers
 
@@ -376,6 +374,23 @@ class Graph(PickledByPublicName):
             f"Graph({nodes}, {n_edges:,} {kind} edges, {self.shape[1]:,} features, "
             f"{n_isolated:,} isolated nodes, {n_components:,} components)"
         )
+
+
+def as_graph(X: Any, adjacency: Any) -> Graph:
+    """What a user passed to an estimator as a Graph, which has rows in view."""
+    if isinstance(X, Graph) and adjacency is not None:
+        raise ValueError("X is a Graph, which carries its own edges. Leave adjacency= out.")
+    graph = X if isinstance(X, Graph) else Graph(X, adjacency)
+    if not len(graph):
+        raise ValueError(
+            f"Found 0 sample(s) (shape={graph.shape}) while a minimum of 1 is required."
+        )
+    if graph.features is not None and not graph.shape[1]:
+        raise ValueError(
+            f"Found 0 feature(s) (shape={graph.shape}) while a minimum of 1 is required. For a "
+            "graph without features use Graph(None, A)."
+        )
+    return graph
 
 
 class _ById:

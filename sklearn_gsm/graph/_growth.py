@@ -8,8 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from sklearn_gsm.graph._adjacency import check_adjacency, check_axes, is_directed
-from sklearn_gsm.graph._arrays import Table, as_native
-from sklearn_gsm.graph._names import check_order, column_labels, is_plain, is_reordered, row_names
+from sklearn_gsm.utils import (
+    Table,
+    as_native,
+    check_order,
+    column_labels,
+    is_plain,
+    is_reordered,
+    row_names,
+)
 
 
 def align_columns(new: Table, labels: pd.Index | None, width: int, whose: str) -> Table:

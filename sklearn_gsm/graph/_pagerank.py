@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sklearn_gsm.graph._adjacency import check_adjacency
-from sklearn_gsm.graph._arrays import as_native
-from sklearn_gsm.graph._names import check_order, column_labels, row_names
+from sklearn_gsm.utils import as_native, check_order, column_labels, row_names
 
 _TOLERANCE = 1e-10
 _MAX_STEPS = 10_000

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import as_column, as_frame, is_polars
+from sklearn_gsm.utils import as_column, as_frame, is_polars
 
 
 @dataclass(frozen=True)

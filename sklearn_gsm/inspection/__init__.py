@@ -1,7 +1,6 @@
 """Explanations, importances and plots. The plots need matplotlib."""
 
-from sklearn_gsm.estimators._explanation import Explanation
-from sklearn_gsm.estimators._memory import Memory
+from sklearn_gsm.estimators import Explanation, Memory
 from sklearn_gsm.inspection._explanation_display import ExplanationDisplay
 from sklearn_gsm.inspection._importance import permutation_importance
 from sklearn_gsm.inspection._memory_display import MemoryDisplay

@@ -3,8 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from sklearn_gsm.estimators._explanation import Explanation
+from sklearn_gsm.estimators import Explanation
 from sklearn_gsm.inspection._plotting import AGAINST, FOR, NEUTRAL, as_text, make_axes, unwrap
 
 
@@ -14,7 +15,7 @@ class ExplanationDisplay:
     Parameters
     ----------
     explanation : Explanation
-        From ``GSMGNNClassifier.explain``.
+        From a classifier's or regressor's ``explain``.
 
     Attributes
     ----------
@@ -27,9 +28,9 @@ class ExplanationDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, *, ax: Any = None, max_bars: int = 8) -> Self:
-        """Explain the one node of X with a fitted classifier, pipeline or search, and plot that."""
-        classifier, X = unwrap(estimator, X)
-        return cls(classifier.explain(X)).plot(ax, max_bars=max_bars)
+        """Explain the one node of X with a fitted estimator, pipeline or search, and plot that."""
+        model, X = unwrap(estimator, X)
+        return cls(model.explain(X)).plot(ax, max_bars=max_bars)
 
     def plot(self, ax: Any = None, *, max_bars: int = 8) -> Self:
         """Draw on four axes, or inside one. Each panel shows its ``max_bars`` longest bars."""
@@ -40,10 +41,14 @@ class ExplanationDisplay:
         if "top_class" in cells:
             votes = zip(names, cells["top_class"], strict=True)
             names = [f"{name}: {as_text(top, 12)}" for name, top in votes]
-        evidence = f"log-odds for {as_text(found.prediction, 16)}"
-        probabilities = found.probabilities.sort_values(ascending=False)
+        if found.probabilities is None:
+            evidence = f"change of {as_text(found.output or 'the value', 16)}"
+            unit, predicted = "prediction", pd.Series({found.output or "value": found.value})
+        else:
+            evidence = f"log-odds for {as_text(found.output, 16)}"
+            unit, predicted = "probability", found.probabilities.sort_values(ascending=False)
         panels = [
-            (f"Node {as_text(found.id, 16)}", "probability", probabilities),
+            (f"Node {as_text(found.id, 16)}", unit, predicted),
             ("Columns", evidence, found.features),
             (f"Neighbours ({len(found.neighbors):,})", evidence, found.neighbors),
             (f"Memory ({found.memory_share:.0%})", "weight of the cell", cells["weight"]),

@@ -10,10 +10,11 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch, check_random_state, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
-from sklearn_gsm.estimators._explanation import column_names
-from sklearn_gsm.estimators._targets import as_label_array, read_scoring_labels, tidy
+from sklearn_gsm.estimators import NodeEstimator, column_names
 from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import Table
+from sklearn_gsm.inspection._plotting import unwrap
+from sklearn_gsm.targets import Classes, Target, as_label_array, read_scoring_labels, tidy
+from sklearn_gsm.utils import Table
 
 
 def permutation_importance(
@@ -33,10 +34,10 @@ def permutation_importance(
 
     Parameters
     ----------
-    estimator : fitted classifier, pipeline or search
+    estimator : fitted estimator, pipeline or search
     X : Graph
         The rows to score, which should be held out: ``graph[test]``.
-    y : array of shape (n_rows,)
+    y : array of shape (n_rows,) or (n_rows, n_outputs)
         Their labels. Unlabelled rows of a whole graph are skipped.
     columns : list or None, default=None
         The columns to shuffle, by name or, if they have none, by position. All by default.
@@ -62,9 +63,9 @@ def permutation_importance(
         )
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one scorer. For several, make a call for each.")
-    if hasattr(estimator, "classes_"):
-        scored = read_scoring_labels(X, y, None, None, estimator.classes_)[0]
-        X, y = X[scored], tidy(as_label_array(y, X)[scored])
+    if (target := _target_of(estimator)) is not None:
+        scored = read_scoring_labels(X, y, target).rows
+        X, y = X[scored], tidy(target.check_shape(as_label_array(y, X))[scored])
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     names = pd.Index(column_names(X))
     wanted = names if columns is None else pd.Index(np.atleast_1d(columns).tolist())
@@ -82,6 +83,15 @@ def permutation_importance(
         importances_std=drops.std(axis=1, ddof=0),
         importances=drops,
     )
+
+
+def _target_of(estimator: Any) -> Target | None:
+    """What tells the labelled rows of y, also for an ensemble of classifiers."""
+    if isinstance(model := unwrap(estimator)[0], NodeEstimator):
+        return model._model.target
+    classes = getattr(estimator, "classes_", None)
+    is_single = isinstance(classes, np.ndarray) and not getattr(model, "multilabel_", False)
+    return Classes(np.asarray(classes)) if is_single else None
 
 
 def _scores(

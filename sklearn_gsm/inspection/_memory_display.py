@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, reverse_cuthill_mckee
 
-from sklearn_gsm.estimators._memory import Memory
+from sklearn_gsm.estimators import Memory
 from sklearn_gsm.inspection._plotting import FOR, NEUTRAL, as_text, make_axes, unwrap
 
 _STEP = (3.0, 3.3)  # between the centres of two cells of radius 1
@@ -18,7 +18,7 @@ class MemoryDisplay:
     Parameters
     ----------
     memory : Memory
-        A classifier's ``memory_``.
+        An estimator's ``memory_``.
 
     Attributes
     ----------
@@ -31,10 +31,10 @@ class MemoryDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None, max_cells: int = 12) -> Self:
-        """Plot the memory of a fitted classifier, pipeline or search."""
+        """Plot the memory of a fitted estimator, pipeline or search."""
         memory = unwrap(estimator)[0].memory_
         if memory is None:
-            raise ValueError("This classifier has no memory. Fit it with n_memories above 0.")
+            raise ValueError("This estimator has no memory. Fit it with n_memories above 0.")
         return cls(memory).plot(ax, max_cells=max_cells)
 
     def plot(self, ax: Any = None, *, max_cells: int = 12) -> Self:
@@ -52,6 +52,8 @@ class MemoryDisplay:
                 lines.append(f"{row['top_share']:.0%} {as_text(row['top_class'], 17)}")
                 rank = tops.index(row["top_class"])
                 color = f"C{rank}" if rank < 10 else NEUTRAL
+            elif self.memory.votes is not None:
+                lines.append(f"mean {self.memory.votes[cell, 0]:.4g}")
             center = np.array([place % n_columns, -(place // n_columns)]) * _STEP
             self._draw(self.memory.edges[cell], center, color, "\n".join(lines))
         self.ax_.set_xlim(-1.5, n_columns * _STEP[0] - 1.5)

@@ -5,12 +5,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import dijkstra
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
-from sklearn_gsm.estimators._targets import read_scoring_labels
-from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._adjacency import same_entries, undirected
+from sklearn_gsm.graph import Graph, same_entries, undirected
 from sklearn_gsm.inspection._plotting import FOR, NEUTRAL, make_axes, unwrap
+from sklearn_gsm.targets import Classes, read_scoring_labels
 
 _COLORS = {"with memory": FOR, "without memory": NEUTRAL}
 _DEGREES = {"0": 0, "1": 1, "2": 2, "3-4": 4, "5-9": 9, "10-29": 29, "30-99": 99, "100+": np.inf}
@@ -54,15 +53,17 @@ class ReachDisplay:
         edges = _shared_edges(X_train, X_test)
         estimator = getattr(estimator, "best_estimator_", estimator)
         off = {name: 0 for name in estimator.get_params() if name.endswith("n_memories")}
-        if not off:
-            raise ValueError("ReachDisplay needs a GSMGNNClassifier, alone or in a pipeline.")
+        if not (off and is_classifier(estimator)) or np.shape(y_train)[1:] not in [(), (1,)]:
+            raise ValueError(
+                "ReachDisplay needs a GSMGNNClassifier, alone or in a pipeline, and one class for "
+                "each row."
+            )
         correct = {}
         for name, parameters in zip(_COLORS, [{}, off], strict=True):
             model = clone(estimator).set_params(**parameters).fit(X_train, y_train)
-            classes = unwrap(model)[0].classes_
-            scored, truth, _ = read_scoring_labels(X_test, y_test, None, None, classes)
-            correct[name] = model.predict_proba(X_test[scored]).argmax(axis=1) == truth
-        rows = X_test.rows[scored]
+            scored = read_scoring_labels(X_test, y_test, Classes(unwrap(model)[0].classes_))
+            correct[name] = model.predict_proba(X_test[scored.rows]).argmax(axis=1) == scored.codes
+        rows = X_test.rows[scored.rows]
         distances = dijkstra(edges, indices=X_train.rows, unweighted=True, min_only=True)
         degrees = np.diff(edges.indptr) - (edges.diagonal() > 0)
         return cls(

@@ -5,12 +5,13 @@ from typing import Any, Self
 from skorch.history import History
 
 from sklearn_gsm.inspection._plotting import AGAINST, FOR, NEUTRAL, make_axes, unwrap
-from sklearn_gsm.training._loop import kept_epoch
+from sklearn_gsm.training import kept_epoch
 
 _CURVES = {
     "train_loss": ("training loss", FOR, "-"),
     "valid_loss": ("{} loss", AGAINST, "-"),
     "valid_brier": ("{} Brier score", AGAINST, "--"),
+    "valid_squared_error": ("{} squared error", AGAINST, "--"),
 }
 
 

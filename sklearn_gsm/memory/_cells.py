@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import Matrix
-from sklearn_gsm.graph._blocks import Features
+from sklearn_gsm.utils import Features, Matrix, saved
 
 MAX_CELL_SIZE = 128
 
 
+@saved("cells", "nodes offsets features adjacency")
 @dataclass(frozen=True)
 class Cells:
     """Ego-graphs side by side. Cell j is rows ``offsets[j]:offsets[j + 1]``, its centre first.

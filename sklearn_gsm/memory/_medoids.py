@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.metrics.pairwise import euclidean_distances
 
-from sklearn_gsm.graph._arrays import Matrix, to_dense
+from sklearn_gsm.utils import Matrix, to_dense
 
 _MAX_ROUNDS = 20
 

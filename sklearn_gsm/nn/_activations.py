@@ -1,4 +1,4 @@
-"""Steps between layers, fused: on a large graph each new tensor costs more than its arithmetic."""
+"""ReLU and dropout, fused: on a large graph each new tensor costs more than its arithmetic."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ def relu_dropout(values: Tensor, rate: float, training: bool) -> Tensor:
 
 
 class _ReluDropout(torch.autograd.Function):
+    """Drops a value if its random byte is below ``n_dropped``, and saves only its output."""
+
     @staticmethod
     def forward(context: Any, values: Tensor, n_dropped: int) -> Tensor:
         # Eight decisions from each random number; torch's one can take a third of a CPU epoch.
@@ -30,23 +32,3 @@ class _ReluDropout(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (output,) = context.saved_tensors
         return torch.ops.aten.threshold_backward(gradient, output, 0).mul_(context.scale), None
-
-
-def unit_rows(values: Tensor) -> Tensor:
-    """Each row scaled to length 1; a row of zeros stays one."""
-    return _UnitRows.apply(values)
-
-
-class _UnitRows(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor) -> Tensor:
-        scales = (torch.linalg.vector_norm(values, dim=1, keepdim=True).square() + 1e-12).rsqrt()
-        context.save_for_backward(output := values * scales, scales)
-        return output
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        output, scales = context.saved_tensors
-        result = gradient * output
-        along = result.sum(1, keepdim=True)
-        return torch.addcmul(gradient, output, along, value=-1, out=result).mul_(scales)

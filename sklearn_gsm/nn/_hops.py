@@ -3,27 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from operator import add
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
-from sklearn_gsm.graph._blocks import Features, row_blocks
-from sklearn_gsm.graph._fields import Field
-from sklearn_gsm.nn._sparse import Deferred, Operand, SparseOperator, times, to_operand, to_tensor
-
-MAX_GATHERED = 2**26  # values of propagated features that are kept between epochs
-_MAX_COPIED = 2**24  # values of dense features that are copied at once
+from sklearn_gsm.graph import Field
+from sklearn_gsm.ops import LazyMatrix, Operand, SparseOperator, times, to_operand, to_tensor
+from sklearn_gsm.utils import Features, row_blocks, thresholds
 
 
 class Hop:
     """One step of message passing, into the nodes within ``distance`` hops of a field's rows."""
 
-    def __init__(self, field: Field, distance: int, like: Tensor) -> None:
+    def __init__(
+        self, field: Field, distance: int, device: torch.device, dtype: torch.dtype
+    ) -> None:
         self.n_outputs = field.sizes[distance]
         self.operators = [
-            None if term is None else SparseOperator(field.block(term, distance), like)
+            None
+            if term is None
+            else SparseOperator(field.block(term, distance), device=device, dtype=dtype)
             for term in field.terms
         ]
 
@@ -34,12 +36,13 @@ class Hop:
         if isinstance(x, Tensor) and 2 * self.n_outputs < len(x) and not is_narrowing:
             # Few rows go out, so they are gathered first.
             gathered = (self._gather(operator, x) for operator in self.operators)
-            return reduce(add_to, map(times, gathered, weight.chunk(n_terms, dim=1)))
+            return reduce(add, map(times, gathered, weight.chunk(n_terms, dim=1)))
         product = times(x, weight)
         parts = [product] if n_terms == 1 else product.chunk(n_terms, dim=1)
-        return reduce(add_to, map(self._gather, self.operators, parts))
+        return reduce(add, map(self._gather, self.operators, parts))
 
     def _gather(self, operator: SparseOperator | None, values: Tensor) -> Tensor:
+        """``operator @ values``, where None is the identity on the output nodes."""
         return first_rows(values, self.n_outputs) if operator is None else operator @ values
 
     @cached_property
@@ -53,18 +56,26 @@ class Hop:
 
     @cached_property
     def is_weighted(self) -> bool:
+        """Whether any edge has a weight other than 1."""
         return any(o is not None and (o.matrix.data != 1).any() for o in self.operators)
 
 
 class InputHop(Hop):
     """The first step, whose input is the constant ``features``. Large ones are read in blocks."""
 
-    def __init__(self, field: Field, distance: int, features: Features, like: Tensor) -> None:
-        super().__init__(field, distance, like)
-        self.source, self.nodes, self.like = features, field.nodes, like
-        self.features = rows_operand(features, field.nodes, like)
+    def __init__(
+        self,
+        field: Field,
+        distance: int,
+        features: Features,
+        device: torch.device,
+        dtype: torch.dtype,
+    ) -> None:
+        super().__init__(field, distance, device, dtype)
+        self.source, self.nodes, self.placement = features, field.nodes, (device, dtype)
+        self.features = rows_operand(features, field.nodes, device, dtype)
         size = self.n_outputs * features.shape[1] * len(self.operators)
-        self.gathers_ahead = not sparse.issparse(features) and size <= MAX_GATHERED
+        self.gathers_ahead = not sparse.issparse(features) and size <= thresholds.MAX_GATHERED
 
     def read_from(self, features: Callable[[np.ndarray], Operand]) -> None:
         """Take the features of the nodes from this function instead, anew in every pass."""
@@ -72,6 +83,7 @@ class InputHop(Hop):
         self.own_features = features(self.nodes[: self.n_outputs])
 
     def multiply(self, x: Operand, weight: Tensor) -> Tensor:
+        """As ``Hop.multiply``, for x that is this hop's ``features``."""
         if not self.gathers_ahead:
             return super().multiply(x, weight)
         return times(self._gathered, weight.reshape(self._gathered.shape[1], -1))
@@ -83,15 +95,18 @@ class InputHop(Hop):
         return parts[0] if len(parts) == 1 else torch.stack(parts, dim=2).flatten(1)
 
     def _gather_features(self, operator: SparseOperator | None) -> Tensor:
+        """``operator @ features``, a block of the features at a time if they are large."""
         if operator is None:
             return self.own_features.to_dense()
         if isinstance(self.features, Tensor):
             return operator @ self.features
-        total = self.like.new_zeros(self.n_outputs, self.source.shape[1])
-        step = max(_MAX_COPIED // self.source.shape[1], 1)
+        total = operator.values.new_zeros(self.n_outputs, self.source.shape[1])
+        step = max(thresholds.MAX_COPIED // self.source.shape[1], 1)
         for start in range(0, len(self.nodes), step):
-            part = SparseOperator(operator.matrix[:, start : start + step], self.like)
-            total += part @ to_tensor(self.source[self.nodes[start : start + step]], self.like)
+            part = SparseOperator(operator.matrix[:, start : start + step], total)
+            total += part @ to_tensor(
+                self.source[self.nodes[start : start + step]], *self.placement
+            )
         return total
 
     @cached_property
@@ -99,12 +114,12 @@ class InputHop(Hop):
         """The features of the output nodes."""
         if self.n_outputs == len(self.nodes):
             return self.features
-        return rows_operand(self.source, self.nodes[: self.n_outputs], self.like)
+        return rows_operand(self.source, self.nodes[: self.n_outputs], *self.placement)
 
 
 @dataclass
 class NetworkInput:
-    """All that a network reads in order to score ``n_rows`` nodes."""
+    """All that a network reads in order to score ``n_rows`` nodes: a hop for each layer."""
 
     n_rows: int
     first: InputHop
@@ -114,27 +129,29 @@ class NetworkInput:
     repeats: Tensor | None  # if some nodes are to be scored several times, the node of each score
 
 
-def add_to(total: Tensor, values: Tensor) -> Tensor:
-    """The sum, written into ``total`` unless that is a view, which would slow the backward pass."""
-    return total.add_(values) if total._base is None else total + values
-
-
 def first_rows(values: Tensor, n_rows: int) -> Tensor:
-    # A slice of everything would still cost a copy in the backward pass.
+    """``values[:n_rows]``. A slice of everything would still cost a copy in the backward pass."""
     return values if len(values) == n_rows else values[:n_rows]
 
 
-def rows_operand(features: Features, rows: np.ndarray, like: Tensor) -> Operand:
+def rows_operand(
+    features: Features, rows: np.ndarray, device: torch.device, dtype: torch.dtype
+) -> Operand:
     """``features[rows]``, which is not copied if it is large and dense."""
-    if sparse.issparse(features) or len(rows) * features.shape[1] <= _MAX_COPIED:
-        return to_operand(features[rows], like)
-    return Deferred(partial(_times_in_blocks, features, rows, like))
+    if sparse.issparse(features) or len(rows) * features.shape[1] <= thresholds.MAX_COPIED:
+        return to_operand(features[rows], device, dtype)
+    return LazyMatrix(partial(_times_in_blocks, features, rows, device, dtype))
 
 
 def _times_in_blocks(
-    features: Features, rows: np.ndarray, like: Tensor, weight: Tensor | None
+    features: Features,
+    rows: np.ndarray,
+    device: torch.device,
+    dtype: torch.dtype,
+    weight: Tensor | None,
 ) -> Tensor:
+    """``features[rows] @ weight``, as ``LazyMatrix`` calls it."""
     if weight is None:
-        return to_tensor(features[rows], like)
+        return to_tensor(features[rows], device, dtype)
     blocks = row_blocks(len(rows), features.shape[1])
-    return torch.cat([to_tensor(features[rows[block]], like) @ weight for block in blocks])
+    return torch.cat([to_tensor(features[rows[block]], device, dtype) @ weight for block in blocks])

@@ -1,7 +1,6 @@
 """The global memory of the paper: equations 3 to 10."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,12 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from sklearn_gsm.graph import Graph
-from sklearn_gsm.graph._arrays import as_native
-from sklearn_gsm.graph._normalize import gcn_operator, mean_operator
+from sklearn_gsm.graph import Graph, gcn_operator, mean_operator
 from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
-from sklearn_gsm.nn._borrowing import Lenders
+from sklearn_gsm.nn._cell_attention import CellAttention
 from sklearn_gsm.nn._layers import glorot
-from sklearn_gsm.nn._sparse import Operand, times, to_operand, to_tensor
+from sklearn_gsm.ops import Operand, times, to_operand, to_tensor
+from sklearn_gsm.utils import as_native
 
 PAPER_PATHS = ("summary", "neighbors")
 # From a neutral start the gate can abandon the local path before that has learnt anything.
@@ -72,14 +70,12 @@ class GraphMemory(nn.Module):
             self.attention = glorot(2, hidden_channels)
         self.gate_weight = nn.Parameter(torch.zeros(n_gates, hidden_channels, n_gates))
         self.gate_bias = nn.Parameter(_LOCAL_HEAD_START * torch.eye(n_gates)[0].clone())
-        self._looks_ahead = False
         self.write(None)
 
     def write(self, cells: Cells | None) -> None:
         """Replace the stored ego-graphs."""
         self.cells = cells
         self._tensors: _CellTensors | None = None
-        self._ahead: _Folded | None = None
 
     def refresh(
         self,
@@ -119,17 +115,17 @@ class GraphMemory(nn.Module):
         then : shape (hidden_channels, n_outputs) or None
             Return ``h @ then`` instead, which is faster than computing h if it is narrow.
         """
-        folded = self._folded_weights(then)
+        products = _WeightProducts(self, self._cell_tensors(), then)
         # Nodes run along the last axis from here on, where torch's kernels are fast.
         with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in self.paths):
-            similarity = torch.addmm(folded.offsets, folded.by_z, z.T)
-            similarity = similarity + (z_similar @ folded.by_similar).T
-        reads = [folded.local @ z.T]
-        if folded.summary is not None:
-            reads.append(folded.summary @ similarity.softmax(0))
-        if folded.lenders is not None:
+            similarity = torch.addmm(products.offsets, products.by_z, z.T)
+            similarity = similarity + (z_similar @ products.by_similar).T
+        reads = [products.local @ z.T]
+        if products.summary is not None:
+            reads.append(products.summary @ similarity.softmax(0))
+        if products.attention is not None:
             cell = similarity.detach().max(0).indices
-            reads.append(folded.lenders.borrow((x @ folded.for_nodes).squeeze(1), cell))
+            reads.append(products.attention.attend((x @ products.for_nodes).squeeze(1), cell))
 
         n_gates = len(reads)
         gate_terms, outputs = torch.stack(reads).split([n_gates, len(reads[0]) - n_gates], 1)
@@ -137,34 +133,13 @@ class GraphMemory(nn.Module):
         self.gate, self.similarity = gate.detach().T, similarity.detach().T
         return (gate[:, None] * outputs).sum(0).T
 
-    def _folded_weights(self, then: Tensor | None) -> "_Folded":
-        ahead, self._ahead = self._ahead, None
-        if self.training and ahead is not None:
-            return ahead
-        if self.training or not self._looks_ahead:
-            return _Folded(self, self._cell_tensors(), then)
-        with torch.enable_grad():
-            self._ahead = _Folded(self, self._cell_tensors(), then)
-        return self._ahead
-
-    @contextmanager
-    def looking_ahead(self) -> Iterator[None]:
-        """Let each evaluation keep, for the next training pass, what depends on weights alone.
-
-        Nothing may change the weights between those two passes.
-        """
-        self._looks_ahead = True
-        try:
-            yield
-        finally:
-            self._looks_ahead, self._ahead = False, None
-
     def _cell_tensors(self) -> "_CellTensors":
+        """The cells as tensors, made again when the module has moved or changed its type."""
         if self.cells is None:
             raise RuntimeError("The memory is empty. Call memory.refresh(x, edge_index) first.")
-        like, held = self.key_bias, self._tensors
-        if held is None or (held.lends.device, held.lends.dtype) != (like.device, like.dtype):
-            held = self._tensors = _CellTensors(self.cells, like)
+        placement, held = (self.key_bias.device, self.key_bias.dtype), self._tensors
+        if held is None or (held.is_neighbor.device, held.is_neighbor.dtype) != placement:
+            held = self._tensors = _CellTensors(self.cells, *placement)
         return held
 
     def get_extra_state(self) -> dict[str, Any] | None:
@@ -178,15 +153,18 @@ class GraphMemory(nn.Module):
         self.write(None if state is None else Cells(**{k: _to_array(v) for k, v in state.items()}))
 
 
-class _Folded:
-    """All that does not depend on the nodes, multiplied out so that each node costs little."""
+class _WeightProducts:
+    """The products of weights and cells that do not depend on the nodes.
+
+    A path's vectors are needed only times the gate's weights and times ``then``. Multiplying those
+    in first leaves each node with products of a few columns, in place of ``hidden_channels``.
+    """
 
     def __init__(self, memory: GraphMemory, cells: "_CellTensors", then: Tensor | None) -> None:
         n_gates, width, _ = memory.gate_weight.shape
         then = torch.eye(width).to(memory.gate_weight) if then is None else then
-        # Each path's vectors are needed only times these: for the gate, and for the output.
         readers = torch.cat([memory.gate_weight.mT, then.T.expand(n_gates, -1, -1)], 1).unbind()
-        self.local, self.summary, self.lenders = readers[0], None, None
+        self.local, self.summary, self.attention = readers[0], None, None
         with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in memory.paths):
             keys = cells.pooled_features @ memory.key_weight + memory.key_bias
             self.by_z, by_similar = (keys @ memory.query_weight.T).chunk(2, 1)
@@ -198,33 +176,39 @@ class _Folded:
             self.for_nodes, for_members = narrow.split([1, narrow.shape[1] - 1], 1)
             members = times(cells.features, for_members).index_select(0, cells.slots.flatten())
             terms, values = members.T.reshape(-1, *cells.slots.shape).split([1, len(self.local)])
-            self.lenders = Lenders(terms.squeeze(0), values * cells.lends, cells.occupied)
+            self.attention = CellAttention(
+                terms.squeeze(0), values * cells.is_neighbor, cells.occupied
+            )
 
 
 class _CellTensors:
     """The cells in the form that the forward pass reads: one padded row of slots a cell."""
 
-    def __init__(self, cells: Cells, like: Tensor) -> None:
+    def __init__(self, cells: Cells, device: torch.device, dtype: torch.dtype) -> None:
         sizes, n_members = np.diff(cells.offsets), len(cells.nodes)
         membership = sparse.csr_array((np.ones(n_members), np.arange(n_members), cells.offsets))
         # A GCN layer and the mean over a cell are both linear, so they are applied in advance.
         pooling = mean_operator(membership) @ gcn_operator(cells.adjacency.astype(np.float64))
-        self.pooled_features = to_operand(pooling @ cells.features, like)
-        self.features = to_operand(cells.features, like)
+        self.pooled_features = to_operand(pooling @ cells.features, device, dtype)
+        self.features = to_operand(cells.features, device, dtype)
         place = np.arange(sizes.max())
         occupied = place < sizes[:, None]
-        self.slots = torch.as_tensor(cells.offsets[:-1, None] + place * occupied).to(like.device)
-        self.occupied = to_tensor(occupied, like)
-        self.lends = to_tensor(occupied & (place > 0), like)  # The centre lends nothing.
+        self.slots = torch.as_tensor(cells.offsets[:-1, None] + place * occupied).to(device)
+        self.occupied = to_tensor(occupied, device, dtype)
+        self.is_neighbor = to_tensor(
+            occupied & (place > 0), device, dtype
+        )  # The centre adds no value.
 
 
 def _to_tensors(array: Any) -> Any:
+    """A dense array as a tensor, and a CSR array as a list of its parts."""
     if not sparse.issparse(array):
         return torch.from_numpy(array)
     return [*map(torch.from_numpy, (array.data, array.indices, array.indptr)), array.shape[1]]
 
 
 def _to_array(stored: Any) -> Any:
+    """Undo ``_to_tensors``."""
     if not isinstance(stored, list):
         return as_native(stored)
     data, indices, indptr, width = map(as_native, stored)

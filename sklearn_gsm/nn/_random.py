@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-CPU = torch.device("cpu")
+from sklearn_gsm.ops import CPU
+
 _DROPOUTS = (torch.ops.aten.bernoulli_, torch.ops.aten.native_dropout)
 
 # The seed, and the generators made from it so far. Each thread has its own value.
@@ -41,6 +42,7 @@ class OwnGenerators(TorchDispatchMode):
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        """Run a random operation with this thread's generator, and any other as it is."""
         kwargs = kwargs or {}
         if torch.Tag.nondeterministic_seeded not in operation.tags or any(
             isinstance(value, torch.Generator) for value in (*args, *kwargs.values())

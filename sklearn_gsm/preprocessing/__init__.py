@@ -1,1 +1,18 @@
-"""From a user's columns, or from structure alone, to the numbers that a network reads."""
+"""Fitted steps that turn columns and edges into the numbers that a candidate reads."""
+
+from sklearn_gsm.preprocessing._categories import unified
+from sklearn_gsm.preprocessing._descriptors import (
+    FEW_STEPS,
+    MANY_STEPS,
+    PROPAGATIONS,
+    Descriptor,
+    FeaturePropagation,
+)
+from sklearn_gsm.preprocessing._edges import EdgeScaling, divided
+from sklearn_gsm.preprocessing._encoding import Encoding, as_numbers, fit_and_encode
+from sklearn_gsm.preprocessing._prepared import PreparedGraph
+from sklearn_gsm.preprocessing._preprocessors import PreparedRows, Preprocessor, fit_preprocessor
+from sklearn_gsm.preprocessing._profile import ColumnProfile, find_gaps
+from sklearn_gsm.preprocessing._projection import RANK, Projection
+from sklearn_gsm.preprocessing._scaling import ROW_LENGTH, Scaling, plausible_scalings
+from sklearn_gsm.preprocessing._structure import ROLES

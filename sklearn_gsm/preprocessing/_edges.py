@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._adjacency import LARGEST_WEIGHT, SMALLEST_WEIGHT, same_entries
-from sklearn_gsm.graph._blocks import draw_rows
+from sklearn_gsm.graph import LARGEST_WEIGHT, SMALLEST_WEIGHT, same_entries
+from sklearn_gsm.utils import draw_rows, saved
 
 _N_SAMPLED, _N_KEPT = 2000, 100
 _UNLIKELY = 1e-6
@@ -20,6 +20,10 @@ _OTHER_UNIT, _EDGES_FOR_UNIT = 10.0, 100
 _REBUILD = "Build this graph as the fitted one was built, or fit again on graphs like this one."
 
 
+@saved(
+    "edge scaling",
+    "is_automatic unit quartiles weighted_share one_way_share one_way_edges typical_range",
+)
 @dataclass
 class EdgeScaling:
     """Divides weights by those of a typical node, since self-loops weigh 1 whatever the unit.

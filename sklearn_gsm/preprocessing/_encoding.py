@@ -10,18 +10,31 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_gsm.graph._arrays import Matrix, Table, as_csr, column_name, to_dense
-from sklearn_gsm.graph._blocks import Features, LazyRows, draw_rows, row_blocks
-from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.preprocessing._categories import category_keys, declared_apart, doubtful_merges
+from sklearn_gsm.utils import (
+    Features,
+    LazyRows,
+    Matrix,
+    Table,
+    as_csr,
+    cached,
+    column_name,
+    draw_rows,
+    row_blocks,
+    saved,
+    thresholds,
+    to_dense,
+)
 
 MAX_CATEGORIES = 100
-WIDE = 100  # From this many mostly empty columns on, a table is held as a sparse matrix.
 _LARGEST = 1e30
 _ISO_DATE, _OTHER_DATE = r"\d{4}-\d\d-\d\d($|[ T])", r"\d{1,4}([./-])\d\d?\1\d{2,4}($|\s)"
 _NUMBER_AS_TEXT = "[-+$€£(\u2212\u2013]{0,2}" r"\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[-%$€£)]{0,2}"
 
 
+@saved(
+    "encoding", "dates categorical one_hot fill flagged width is_sparse kept_apart unifies_unicode"
+)
 @dataclass
 class Encoding:
     """Numbers with gaps filled, flags for the gaps, then one column for each category.
@@ -70,7 +83,7 @@ class Encoding:
         n_categories = 0 if one_hot is None else len(one_hot.get_feature_names_out())
         width = int(np.sum(~categorical)) + len(flagged) + n_categories
         filled = n_filled.sum() + n_gaps.sum() + n_rows * categorical.sum()
-        is_sparse = bool(width >= WIDE and filled < 0.5 * width * n_rows)
+        is_sparse = bool(width >= thresholds.MANY_COLUMNS and filled < 0.5 * width * n_rows)
         encoding = cls(dates, categorical, one_hot, fill, flagged, width, is_sparse, kept_apart)
         return encoding, _merge_warnings(columns)
 

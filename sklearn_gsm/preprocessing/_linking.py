@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy import sparse
-from torch import Tensor
 
-from sklearn_gsm.graph._arrays import Matrix, as_csr, stack_rows
-from sklearn_gsm.nn import cosine_neighbors
+from sklearn_gsm.ops import cosine_neighbors
 from sklearn_gsm.preprocessing._scaling import ROW_LENGTH
+from sklearn_gsm.utils import Matrix, as_csr, stack_rows
 
 
 def distinct_rows(features: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -20,13 +20,15 @@ def distinct_rows(features: Matrix) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(codes, return_index=True)[1][order], np.argsort(order)[codes]
 
 
-def link_rows(features: Matrix, counts: np.ndarray, k: int, like: Tensor) -> sparse.csr_array:
+def link_rows(
+    features: Matrix, counts: np.ndarray, k: int, device: torch.device
+) -> sparse.csr_array:
     """Join each row and its k most similar rows; the r-th of them weighs ``1 / r``.
 
     The rows are distinct, and each stands for ``counts`` equal ones. Its own copies take the first
     ranks, as a self-loop. An entry is the mean over the copies of a row of what they gather.
     """
-    neighbors = cosine_neighbors(_lifted(features), k, like=like)
+    neighbors = cosine_neighbors(_lifted(features), k, device=device)
     neighbors = np.column_stack([np.arange(len(counts), dtype=np.int32), neighbors])
     sizes = counts[neighbors]
     sizes[:, 0] -= 1
@@ -42,13 +44,15 @@ def attach_rows(
     adjacency: sparse.csr_array,
     new: Matrix,
     k: int,
-    like: Tensor,
+    device: torch.device,
 ) -> tuple[Matrix, sparse.csr_array]:
     """Let new rows gather from the linked ones. None gathers from them, so none affects another."""
     n_linked, grown = features.shape[0], stack_rows(features, new)
     size = grown.shape[0]
     rows = np.arange(n_linked, size)
-    neighbors = cosine_neighbors(_lifted(grown), k, rows, n_searched=n_linked, like=like)
+    neighbors = cosine_neighbors(
+        _lifted(grown), k, rows, n_searched=n_linked, device=device, dtype=torch.float64
+    )
     attached = _ranked_edges(neighbors, counts[neighbors], k, n_linked)
     edges = sparse.vstack([adjacency, attached], format="csr")
     edges.resize((size, size))

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph._arrays import Table, column_name, take_rows
-from sklearn_gsm.graph._blocks import draw_rows, row_blocks
 from sklearn_gsm.preprocessing._categories import category_keys
+from sklearn_gsm.utils import Table, column_name, draw_rows, row_blocks, saved, take_rows
 
 # Fewer rows, such as one request to a service, may lack any value by chance. It is filled in.
 _ROWS_TO_REFUSE, _ROWS_TO_WARN = 5, 20
@@ -34,6 +33,7 @@ def find_gaps(table: Table) -> Any:
     return pd.isna(table) | np.frompyfunc(_is_blank, 1, 1)(table).astype(bool)
 
 
+@saved("column profile", "n_rows n_gaps ranges categories")
 @dataclass
 class ColumnProfile:
     """Each column's number of gaps and, for a frame, the usual values of its first columns.

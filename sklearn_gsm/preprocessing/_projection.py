@@ -10,16 +10,15 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
-from sklearn_gsm.graph._arrays import Matrix
-from sklearn_gsm.graph._blocks import Features, draw_rows, map_rows
-from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.nn._sparse import Operand, to_operand, to_tensor
+from sklearn_gsm.ops import Operand, to_operand, to_tensor
+from sklearn_gsm.utils import Features, Matrix, cached, draw_rows, map_rows, saved
 
 RANK = 128
 _SAMPLE_SIZE, _SAMPLE_ENTRIES = 10_000, 2**23
 _LENGTH = 2.0
 
 
+@saved("projection", "matrices offset")
 @dataclass
 class Projection:
     """A fitted affine map of blocks of columns, after which rows are drawn towards one length."""
@@ -63,23 +62,31 @@ class Projection:
         scaled = [(matrix * factor).astype(np.float32) for matrix in matrices]
         return cls(scaled, (mapped.mean(axis=0) * factor).astype(np.float32))
 
-    def project(self, blocks: Sequence[Operand], like: Tensor) -> Tensor:
-        mapped = -to_tensor(self.offset, like)
+    def project(
+        self, blocks: Sequence[Operand], device: torch.device, dtype: torch.dtype
+    ) -> Tensor:
+        """The map itself, differentiable in the blocks."""
+        mapped = -to_tensor(self.offset, device, dtype)
         for block, matrix in zip(blocks, self.matrices, strict=False):
-            mapped = (block @ to_tensor(matrix, like)).add_(mapped)
+            mapped = (block @ to_tensor(matrix, device, dtype)).add_(mapped)
         # Unlike a division by the length, this keeps every difference between rows. Explanations
         # take the factor as given: it would otherwise cancel what the columns contribute.
         lengths = torch.linalg.vector_norm(mapped.detach(), dim=1, keepdim=True)
         return mapped.mul_(_LENGTH * (1 + lengths.square()).rsqrt())
 
     def transform(
-        self, blocks: Sequence[Features], like: Tensor, rows: np.ndarray | None = None
+        self,
+        blocks: Sequence[Features],
+        device: torch.device,
+        dtype: torch.dtype,
+        rows: np.ndarray | None = None,
     ) -> np.ndarray:
         """``project`` for large tables. Blocks beyond the fitted ones are ignored."""
+        blocks = blocks[: len(self.matrices)]
 
         def project_some(some: np.ndarray) -> np.ndarray:
-            operands = [to_operand(block[some], like) for block in blocks[: len(self.matrices)]]
-            return self.project(operands, like).cpu().numpy()
+            operands = [to_operand(block[some], device, dtype) for block in blocks]
+            return self.project(operands, device, dtype).cpu().numpy()
 
         width = RANK if sparse.issparse(blocks[0]) else blocks[0].shape[1]
         rows = np.arange(blocks[0].shape[0]) if rows is None else rows

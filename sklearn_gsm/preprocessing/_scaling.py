@@ -7,13 +7,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import QuantileTransformer, normalize
 
-from sklearn_gsm.graph._arrays import Matrix, as_csr, squared_norms, to_dense
-from sklearn_gsm.graph._blocks import Features, map_rows, row_sample
-from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.preprocessing._encoding import WIDE
+from sklearn_gsm.utils import (
+    Features,
+    Matrix,
+    as_csr,
+    cached,
+    map_rows,
+    row_sample,
+    saved,
+    squared_norms,
+    thresholds,
+    to_dense,
+)
 
 ROW_LENGTH = 4.0  # Typical length of a scaled row: the learning rates are set for it.
-_DENSE_FROM = 0.15  # Past this share of non-zeros, dense products are the faster ones.
 
 
 def plausible_scalings(encoded: Features) -> list[str]:
@@ -27,6 +34,7 @@ def plausible_scalings(encoded: Features) -> list[str]:
     return ["standard", "quantile"]
 
 
+@saved("column scaling", "name median spread quantiles mean scale")
 @dataclass
 class ColumnScaling:
     """Dense columns: tame the tails ("standard") or rank them ("quantile"), then standardise."""
@@ -66,6 +74,7 @@ class ColumnScaling:
         return (values - self.mean) / self.scale
 
 
+@saved("scaling", "name measured columns word_weights gain is_dense")
 @dataclass
 class Scaling:
     """One scaling of a whole table; "none" only converts it.
@@ -91,13 +100,13 @@ class Scaling:
             highest = to_dense(encoded.max(axis=0)).ravel()[encoded.indices]
             graded = np.bincount(encoded.indices, encoded.data != highest, width) > 0
             # Among flags, a few graded columns are measurements; many are counts of words.
-            is_rare = graded.sum() < WIDE
+            is_rare = graded.sum() < thresholds.MANY_COLUMNS
             measured = np.flatnonzero(graded & (is_rare | (counts > 0.9 * n_rows)))
             word_weights = np.ones(width)
             if name == "tfidf":
                 word_weights += np.log((1 + n_rows) / (1 + counts))
             word_weights[measured] = 0
-            is_dense = bool(encoded.nnz > _DENSE_FROM * n_rows * width)
+            is_dense = bool(encoded.nnz > thresholds.DENSE_SHARE * n_rows * width)
         if name == "none":
             return cls(name, measured[:0], None, None, 1.0, is_dense)
         columns, sample = None, row_sample(encoded)

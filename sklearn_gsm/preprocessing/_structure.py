@@ -10,10 +10,8 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from sklearn_gsm.graph import pagerank
-from sklearn_gsm.graph._adjacency import undirected
-from sklearn_gsm.graph._cache import cached
-from sklearn_gsm.graph._normalize import mean_operator
+from sklearn_gsm.graph import mean_operator, pagerank, undirected
+from sklearn_gsm.utils import cached, saved
 
 _N_POSITIONS = 16
 ROLES = (
@@ -28,6 +26,7 @@ ROLES = (
 )
 
 
+@saved("structure", "ids edges positions")
 @dataclass
 class Structure:
     """Describes a node by its role (degrees, PageRank, its neighbours' degrees) and its position.

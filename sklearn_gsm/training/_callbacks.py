@@ -6,56 +6,59 @@ from typing import Any
 import numpy as np
 import torch
 from skorch.callbacks import Callback
+from skorch.history import History
 from torch import Tensor
 from tqdm.auto import tqdm
 
 from sklearn_gsm.nn import GraphMemory
-from sklearn_gsm.training._labels import Labels
-from sklearn_gsm.training._net import StopTraining
-from sklearn_gsm.training._scoring import Judge
+from sklearn_gsm.targets import Labels, SquaredErrorScorer
 
-_RACE_EVERY = 20
+_TREND_EPOCHS = 20  # over which the progress of a network that is behind its rival is measured
+_LEAST_PROGRESS = 1e-4
+
+
+class StopTraining(Exception):
+    """Ends training in good order."""
 
 
 class KeepBest(Callback):
-    """Stop when the validation score stalls, and restore the best weights with their cells.
+    """Decides when to stop, and at the end restores the best epoch's weights and cells.
 
-    An epoch within half a label's worth of the best is a tie, which the later epoch wins: a
-    handful of labels should not end training at a lucky start. Given a ``rival`` score, it also
-    gives up on a network that is behind it and not catching up. Unless the score ``decides``, it
-    is only recorded. It is the Brier score on ``labels`` or, without them, the loss.
+    The error is the squared error on ``labels`` or, without them, the validation loss. The epoch
+    that is kept is the last with ``error <= lowest error + 0.5 / number of labels``, since a
+    handful of labels should not end training at a lucky start. The other parameters are those of
+    ``Trainer.train``.
     """
 
     def __init__(
         self,
         labels: Labels | None,
-        decides: bool,
-        like: Tensor,
+        is_held_out: bool,
+        device: torch.device,
         patience: int | None,
-        rival: float | None = None,
+        rival_error: float | None,
     ) -> None:
-        self.judge = None if labels is None else Judge(labels, like)
-        self.key = "valid_loss" if labels is None else "valid_brier"
-        self.decides = decides
-        half_a_label = 0.0 if labels is None else 0.5 / labels.effective_size
-        self.tolerance = half_a_label if decides else np.inf
-        self.patience = patience if decides else None
-        self.rival = rival
-        self.best = like.new_full((), np.inf)
-        self.bests: list[float] = []
-        self.gave_up = False
+        self.scorer = None if labels is None else SquaredErrorScorer(labels, device)
+        self.key = "valid_loss" if labels is None else f"valid_{labels.target.error_name}"
+        self.is_held_out, self.rival_error = is_held_out, rival_error
+        tolerance = 0.0 if labels is None else 0.5 / labels.effective_size
+        self.tolerance, self.patience = (tolerance, patience) if is_held_out else (np.inf, None)
+        self.lowest = torch.full((), np.inf, dtype=torch.float32, device=device)
+        self.lowest_by_epoch: list[float] = []
+        self.gave_up = self.is_done = False
 
     def on_batch_end(
         self, net: Any, batch: Any = None, training: bool = False, **step: Any
     ) -> None:
+        """After the validation step, copy the weights if this epoch is to be kept."""
         if training:
             return
-        loss = step["loss"] if self.judge is None else self.judge.loss(step["y_pred"])
-        self.best, row = self.best.minimum(loss), net.history[-1]
-        row["held_out"] = self.decides
-        if self.judge is not None:  # The net records the loss itself.
-            net.ledger_.write(row, self.key, loss)
-        net.ledger_.write(row, "kept", loss <= self.best + self.tolerance)
+        error = step["loss"] if self.scorer is None else self.scorer.mean_error(step["y_pred"])
+        self.lowest, row = self.lowest.minimum(error), net.history[-1]
+        row["held_out"] = self.is_held_out
+        if self.scorer is not None:  # The net records the loss itself.
+            net.losses_.write(row, self.key, error)
+        net.losses_.write(row, "kept", error <= self.lowest + self.tolerance)
         if row["epoch"] == 1:  # Not earlier: a lazy layer has no tensors until it has run.
             self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
             self.memories = [m for m in net.module_.modules() if isinstance(m, GraphMemory)]
@@ -63,36 +66,38 @@ class KeepBest(Callback):
         _copy(self.tensors, self.copies, row["kept"])
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        for row in net.just_read_:
-            self.bests.append(min([row[self.key], *self.bests[-1:]]))
-            row[f"{self.key}_best"] = row[self.key] == self.bests[-1]
+        """Once errors have been read from the device, decide whether to go on."""
+        for row in net.losses_.new_rows:
+            self.lowest_by_epoch.append(min([row[self.key], *self.lowest_by_epoch[-1:]]))
+            row[f"{self.key}_best"] = row[self.key] == self.lowest_by_epoch[-1]
             if row["kept"]:
                 self.cells = [memory.cells for memory in self.memories]
-        if net.just_read_ and self.patience is not None and net.team.agree(self._is_done()):
-            raise StopTraining
+        if net.losses_.new_rows and self.patience is not None:
+            self.is_done = net.processes_.broadcast(self._should_stop(self.patience))
 
-    def _is_done(self) -> bool:
-        assert self.patience is not None
-        epoch, best = len(self.bests), self.bests[-1]
-        if epoch > self.patience and self.bests[-1 - self.patience] - best < 1e-4:
+    def _should_stop(self, patience: int) -> bool:
+        """Whether progress has stalled, or three times the recent progress would not do."""
+        epoch, errors = len(self.lowest_by_epoch), self.lowest_by_epoch
+        if epoch > patience and errors[-1 - patience] - errors[-1] < _LEAST_PROGRESS:
             return True
         # A network that needs much patience is also slow to start.
-        is_due = epoch > max(_RACE_EVERY, self.patience // 3) and epoch % (_RACE_EVERY // 2) == 0
-        if self.rival is not None and is_due:
-            hoped_for = best - 3 * (self.bests[-1 - _RACE_EVERY] - best)
-            self.gave_up = hoped_for > 1.05 * self.rival + self.tolerance
+        is_due = epoch > max(_TREND_EPOCHS, patience // 3) and epoch % (_TREND_EPOCHS // 2) == 0
+        if self.rival_error is not None and is_due:
+            hoped_for = errors[-1] - 3 * (errors[-1 - _TREND_EPOCHS] - errors[-1])
+            self.gave_up = hoped_for > 1.05 * self.rival_error + self.tolerance
         return self.gave_up
 
     def on_train_end(self, net: Any, **arguments: Any) -> None:
+        """Restore the epoch that was kept."""
         _copy(self.copies, self.tensors, True)
-        self.gave_up = net.team.agree(self.gave_up)
+        self.gave_up = net.processes_.broadcast(self.gave_up)
         for memory, cells in zip(self.memories, self.cells, strict=True):
             memory.write(cells)
 
 
 @torch.no_grad()
 def _copy(sources: list[Tensor], targets: list[Tensor], condition: bool | Tensor) -> None:
-    """A condition that is still a tensor is applied on its device, unread."""
+    """Copy if the condition holds. One that is still a tensor is applied on its device, unread."""
     for source, target in zip(sources, targets, strict=True):
         if isinstance(condition, Tensor):
             torch.where(condition, source, target, out=target)
@@ -100,14 +105,27 @@ def _copy(sources: list[Tensor], targets: list[Tensor], condition: bool | Tensor
             target.copy_(source)
 
 
+def kept_epoch(history: History) -> int:
+    """The number of the epoch whose weights were restored."""
+    return max(row["epoch"] for row in history if row["kept"])
+
+
+class Stop(Callback):
+    """Stops when ``KeepBest`` says so. It comes last, so that all others see the last epoch."""
+
+    def __init__(self, keeper: KeepBest) -> None:
+        self.keeper = keeper
+
+    def on_epoch_end(self, net: Any, **arguments: Any) -> None:
+        if self.keeper.is_done:
+            raise StopTraining
+
+
 class Periodically(Callback):
-    """Call ``action(module)`` without dropout or gradients once ``start``, then ``every``, more
-    epochs are done."""
+    """Calls ``action(module)`` without dropout or gradients, after ``start + n * every`` epochs."""
 
     def __init__(self, action: Callable[[Any], None], start: int, every: int) -> None:
-        self.action = action
-        self.start = start
-        self.every = every
+        self.action, self.start, self.every = action, start, every
 
     def on_epoch_begin(self, net: Any, **arguments: Any) -> None:
         since = len(net.history) - 1 - self.start
@@ -117,13 +135,13 @@ class Periodically(Callback):
 
 
 class Progress(Callback):
-    """One bar for a network's epochs."""
+    """Advances a bar with each epoch, and shows the latest losses."""
 
     def __init__(self, bar: tqdm) -> None:
         self.bar = bar
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        for row in net.just_read_[-1:]:
+        for row in net.losses_.new_rows[-1:]:
             losses = {key: round(row[key], 3) for key in ("train_loss", "valid_loss")}
             self.bar.set_postfix(losses, refresh=False)
         self.bar.update()

@@ -1,88 +1,64 @@
 """The skorch net, changed only where a graph differs from a table of independent rows."""
 
-import math
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
-from skorch import NeuralNetClassifier
-from skorch.callbacks import EarlyStopping, EpochTimer
-from torch import Tensor
+from sklearn.base import ClassifierMixin, RegressorMixin
+from skorch import NeuralNet
+from skorch.callbacks import EpochTimer
+from torch import Tensor, nn
 
+from sklearn_gsm.targets import Target
 from sklearn_gsm.training._batches import Batch
-from sklearn_gsm.training._ledger import Ledger
-from sklearn_gsm.training._team import Team
+from sklearn_gsm.training._loss_buffer import LossBuffer
+from sklearn_gsm.training._processes import ProcessGroup
 
-_DIVERGED = 1e6  # times the first loss
-
-
-class StopTraining(Exception):
-    """Ends training in good order. skorch uses KeyboardInterrupt, which would hide a Ctrl-C."""
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # (scores, truth, weights) -> loss
 
 
-class WeightedCrossEntropy(torch.nn.Module):
-    """The targets weigh each class's log probability in each row."""
+class BatchLoss(nn.Module):
+    """A loss function as the module that skorch expects."""
 
-    def forward(self, scores: Tensor, targets: Tensor) -> Tensor:
-        return -(scores.T.log_softmax(0) * targets.T).sum()
+    def __init__(self, function: Loss) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, scores: Tensor, batch: Batch) -> Tensor:
+        """The loss of the scores against the batch's truth and weights."""
+        return self.function(scores, batch.truth, batch.weights)
 
 
-class GraphNet(NeuralNetClassifier):
-    """Fits on a pair: the training batches and the validation batches.
+class GraphNet(NeuralNet):
+    """Trains on ready-made steps, in step with the other processes, without waiting for a GPU."""
 
-    Losses reach the history every ``read_every`` epochs. ``just_read_`` has those epochs' rows.
-    """
-
-    def __init__(self, module: Any, team: Team, read_every: int, **parameters: Any) -> None:
-        super().__init__(module, **parameters)
-        self.team = team
-        self.read_every = read_every
+    processes_: ProcessGroup
+    losses_: LossBuffer
 
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
-        return [("epoch_timer", EpochTimer())]
-
-    def initialize_criterion(self) -> "GraphNet":
-        self.criterion_ = self.criterion
-        return self
-
-    def initialize_optimizer(self, triggered_directly: Any = None) -> "GraphNet":
-        parameters = list(self.module_.parameters())
-        # Decay on the biases would undo the gate's head start.
-        groups: list[dict[str, Any]] = [
-            {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
-            {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer_ = torch.optim.Adam(
-            groups, lr=self.lr, weight_decay=self.optimizer__weight_decay, fused=True
-        )
-        return self
-
-    def check_data(self, X: Any, y: Any) -> None:
-        """The estimator has checked it."""
-
-    def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        return X
-
-    def get_iterator(self, dataset: Iterable[Any], training: bool = False) -> Iterable[Any]:
-        return dataset
+        """skorch's others would print, or read every loss at once."""
+        return [("epoch_timer", EpochTimer()), ("losses", self.losses_)]
 
     def infer(self, x: Batch, **fit_params: Any) -> Tensor:
+        """All processes validate with rank 0's scores, so that they stop in the same epoch."""
         scores = self.module_(x.inputs)
         if not self.module_.training:
-            self.team.follow([scores := scores.contiguous()])
+            self.processes_.broadcast_tensors([scores := scores.contiguous()])
         return scores
 
     def get_loss(
         self, y_pred: Tensor, y_true: Any, X: Any = None, training: bool = False
     ) -> Tensor:
-        return self.criterion_(y_pred, X.targets)
+        """The truth and its weights travel in X, since y must suit scikit-learn's metrics."""
+        return self.criterion_(y_pred, X)
 
     def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        """As skorch's, with the loss and the gradients summed over the processes."""
         step = super().train_step_single(batch, **fit_params)
-        if self.team.size > 1:
+        if self.processes_.size > 1:
             gradients = [p.grad for p in self.module_.parameters() if p.grad is not None]
-            self.team.add_up([step["loss"], *gradients])
+            self.processes_.all_reduce([step["loss"], *gradients])
         return step
 
     def run_single_epoch(
@@ -94,61 +70,27 @@ class GraphNet(NeuralNetClassifier):
             self.notify("on_batch_begin", batch=batch, training=training)
             step = step_fn(batch)
             losses.append(step["loss"].detach())
-            self.ledger_.write(self.history[-1]["batches"][-1], f"{prefix}_loss", losses[-1])
+            self.losses_.write(self.history[-1]["batches"][-1], f"{prefix}_loss", losses[-1])
             self.history.record_batch(f"{prefix}_batch_size", len(batch[0]))
             self.notify("on_batch_end", batch=batch, training=training, **step)
         self.history.record(f"{prefix}_batch_count", len(losses))
         mean = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
-        self.ledger_.write(self.history[-1], f"{prefix}_loss", mean)
+        self.losses_.write(self.history[-1], f"{prefix}_loss", mean)
 
-    def on_train_begin(self, net: Any, **arguments: Any) -> None:
-        self.ledger_ = Ledger(at_once=self.read_every == 1)
-        self.lowest_ = {"train_loss": math.inf, "valid_loss": math.inf}
 
-    def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        epoch = len(self.history)
-        self.just_read_ = []
-        if epoch % self.read_every == 0 or epoch == self.max_epochs:
-            self.ledger_.settle()
-            first = (epoch - 1) // self.read_every * self.read_every
-            self.just_read_ = [self.history[number] for number in range(first, epoch)]
-        for row in self.just_read_:
-            for name, lowest in self.lowest_.items():
-                self._check_loss(row[name], row["epoch"])
-                row[f"{name}_best"], self.lowest_[name] = row[name] < lowest, min(row[name], lowest)
+class _TargetNet(GraphNet):
+    """Gives skorch's scoring callbacks what scikit-learn's scorers expect of an estimator."""
 
-    def _check_loss(self, loss: float, epoch: int) -> None:
-        first = self.history[0]["batches"][0]["train_loss"]
-        if not (math.isfinite(loss) and loss < _DIVERGED * max(1, first)):
-            raise ValueError(
-                f"Training diverged: the loss was {loss:g} in epoch {epoch}. Lower "
-                "learning_rate, scale the features as preprocessing='auto' does, or bring edge "
-                "weights near 1."
-            )
+    target_: Target
 
-    def notify(self, method_name: str, **arguments: Any) -> None:
-        getattr(self, method_name)(self, **arguments)
-        stop = False
-        for _, callback in self.callbacks_:
-            try:
-                getattr(callback, method_name)(self, **arguments)
-            except StopTraining:
-                stop = True
-            except KeyboardInterrupt:
-                if not (
-                    isinstance(callback, EarlyStopping) and callback.misses_ == callback.patience
-                ):
-                    raise
-                stop = True
-        if stop:
-            raise StopTraining
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted codes."""
+        return self.target_.decide(self.predict_proba(X))
 
-    def partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any
-    ) -> "GraphNet":
-        """As skorch's, but Ctrl-C is raised."""
-        self.notify("on_train_begin", X=X, y=y)
-        with suppress(StopTraining):
-            self.fit_loop(X, y)
-        self.notify("on_train_end", X=X, y=y)
-        return self
+
+class ClassifierNet(ClassifierMixin, _TargetNet):
+    """The net for a classifier's target."""
+
+
+class RegressorNet(RegressorMixin, _TargetNet):
+    """The net for a regressor's target."""

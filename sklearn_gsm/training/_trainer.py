@@ -1,92 +1,172 @@
-"""Train one network on one fold."""
+"""Train any of this library's networks through skorch, and keep it as plain data."""
 
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import torch
+from skorch.callbacks import EarlyStopping
 from skorch.history import History
+from torch import nn
+from tqdm.auto import tqdm
 
-from sklearn_gsm.graph._arrays import Matrix
-from sklearn_gsm.memory import Cells, choose_medoids, cut_cells, sample_for_medoids
-from sklearn_gsm.nn._network import GSMNetwork
-from sklearn_gsm.training._batches import Batcher
-from sklearn_gsm.training._callbacks import KeepBest, Periodically
-from sklearn_gsm.training._labels import MAX_HELD_OUT, Fold
-from sklearn_gsm.training._loop import Loop
-from sklearn_gsm.training._model import build_network
-from sklearn_gsm.training._prepared import PreparedGraph
-from sklearn_gsm.training._recipes import Recipe, Settings
-from sklearn_gsm.training._self_training import SelfTraining
-from sklearn_gsm.training._team import Team
+from sklearn_gsm.memory import Cells
+from sklearn_gsm.nn import NetworkConfig, seeded
+from sklearn_gsm.targets import Labels
+from sklearn_gsm.training._batches import Step
+from sklearn_gsm.training._callbacks import KeepBest, Progress, Stop, StopTraining
+from sklearn_gsm.training._loss_buffer import LossBuffer, epochs_between_reads
+from sklearn_gsm.training._net import BatchLoss, ClassifierNet, GraphNet, Loss, RegressorNet
+from sklearn_gsm.training._processes import ProcessGroup
+from sklearn_gsm.utils import saved
 
-REFRESH_EVERY = 100
-PAPER_N_MEMORIES = 10
+Network = TypeVar("Network", bound=nn.Module)
 
 
+@saved("trained network", "tensors cells", unsaved="history gave_up")
 @dataclass
-class Run:
-    network: GSMNetwork
-    history: History
-    gave_up: bool
+class TrainedNetwork:
+    """A network's ``state_dict`` as arrays, its memory's cells, and how its training went."""
+
+    tensors: dict[str, np.ndarray]
+    cells: Cells | None
+    history: History = field(default_factory=History)
+    gave_up: bool = False
+
+    @classmethod
+    def of(cls, network: nn.Module) -> Self:
+        """The present state of the network."""
+        state, memory = network.state_dict(), getattr(network, "memory", None)
+        state.pop("memory._extra_state", None)
+        tensors = {name: tensor.cpu().numpy() for name, tensor in state.items()}
+        return cls(tensors, None if memory is None else memory.cells)
+
+    def load(self, build: Callable[[], Network]) -> Network:
+        """A network from ``build`` in this state, ready to predict."""
+        with seeded(0):  # Its initial weights must not use up the random numbers of a fit.
+            network: Any = build()
+        state = {name: torch.tensor(array) for name, array in self.tensors.items()}
+        network.load_state_dict(network.state_dict() | state)
+        if self.cells is not None:
+            network.memory.write(self.cells)
+        return network.eval().requires_grad_(False)
 
 
 @dataclass
 class Trainer:
-    """``direction`` is that in which the edges help, if they do."""
+    """Trains the networks of one fit, with what they all share. ``callbacks`` are the user's."""
 
-    graph: PreparedGraph
-    settings: Settings
+    device: torch.device
     rng: np.random.Generator
-    team: Team
-    direction: str | None = None
+    verbose: bool
+    processes: ProcessGroup
+    callbacks: Sequence[Any] = ()
 
-    def train(self, recipe: Recipe, fold: Fold, rival: float | None = None) -> Run:
-        """Without held-out labels it runs all epochs, and validates on the training labels."""
-        graph, settings, team = self.graph, self.settings, self.team
-        network = build_network(recipe, graph, fold.train.n_classes)
-        team.follow(list(network.parameters()))
-        callbacks: list[Any] = []
-        if network.memory is not None:
-            graph.search_neighbors(recipe)
-            network.memory.write(self.cut_cells(recipe.inputs))
-            refresh = partial(self._refresh, recipe)
-            callbacks.append(("memory", Periodically(refresh, REFRESH_EVERY, REFRESH_EVERY)))
-        batcher = Batcher(graph, recipe, team, self.rng)
-        batches: Any
-        if recipe.self_training:
-            teacher = SelfTraining(graph, recipe, fold.train, self.direction, team.size, self.rng)
-            batches = [teacher.batch]
-            callbacks.append(("self_training", Periodically(teacher.relabel, 20, 10)))
-        else:
-            batches = batcher.training(fold.train, settings.batch_size)
-        judged = fold.held_out if len(fold.held_out) else fold.train.sample(MAX_HELD_OUT, self.rng)
-        keeper = KeepBest(judged, len(fold.held_out) > 0, graph.like, recipe.patience, rival)
-        callbacks.append(("keep_best", keeper))
-        validation = batcher.validation(judged)
+    def train(
+        self,
+        network: nn.Module,
+        config: NetworkConfig,
+        steps: Iterable[Step],
+        validation: Step,
+        objective: Labels | Loss,
+        *,
+        is_held_out: bool,
+        rival_error: float | None = None,
+        callbacks: Sequence[Any] = (),
+    ) -> TrainedNetwork:
+        """Train with Adam, and return the network as it was in its best epoch.
 
-        memory = None if settings.callbacks else network.memory
-        loop = Loop(graph.like, settings.verbose, team, settings.callbacks)
-        with nullcontext() if memory is None else memory.looking_ahead():
-            history = loop.run(
-                network, recipe, batches, validation, callbacks, fold.train.n_classes
-            )
-        return Run(network, history, keeper.gave_up)
+        Parameters
+        ----------
+        network : Module
+            It is called on each step's inputs.
+        config : NetworkConfig
+            Gives the name, the learning rate, the weight decay, the epochs and the patience.
+        steps : iterable of Step
+            It is iterated once in each epoch.
+        validation : Step
+            It is scored after each epoch.
+        objective : Labels or callable
+            The labels of ``validation``, whose target gives the loss; or a loss function.
+        is_held_out : bool
+            False if the validation rows also train. All epochs then run, and the last is kept.
+        rival_error : float or None
+            Give up once the network has no hope of coming near this validation error.
+        callbacks : sequence
+            Further skorch callbacks for this network.
+        """
+        self.processes.broadcast_tensors(list(network.parameters()))
+        labels = objective if isinstance(objective, Labels) else None
+        keeper = KeepBest(labels, is_held_out, self.device, config.patience, rival_error)
+        # Even a disabled bar would start a thread and make a process-wide lock.
+        bar = tqdm(desc=config.name, total=config.max_epochs) if self.verbose else None
+        progress = [] if bar is None else [Progress(bar)]
+        net = _net_for(objective)(
+            network,
+            optimizer=_adam,
+            lr=config.learning_rate,
+            optimizer__weight_decay=config.weight_decay,
+            max_epochs=config.max_epochs,
+            dataset=_as_given,
+            iterator_train=_as_given,
+            iterator_valid=_as_given,
+            train_split=partial(_split, [validation]),
+            callbacks=[*callbacks, ("keep_best", keeper), *progress, *self.callbacks, Stop(keeper)],
+            device=self.device,
+            processes_=self.processes,
+            losses_=LossBuffer(epochs_between_reads(self.device, bool(self.callbacks))),
+        )
+        with nullcontext() if bar is None else bar:
+            _run(net.initialize(), steps)
+        return replace(TrainedNetwork.of(network), history=net.history, gave_up=keeper.gave_up)
 
-    def cut_cells(self, inputs: str, n_memories: int | None = None, encode: Any = None) -> Cells:
-        """The ego-graphs of the medoids of ``inputs``, or of what ``encode(rows)`` returns."""
-        graph, settings = self.graph, self.settings
-        n_memories = settings.n_memories or n_memories or PAPER_N_MEMORIES
-        sample = sample_for_medoids(graph.n_nodes, n_memories, self.rng)
-        points: Matrix = graph.inputs[inputs][sample] if encode is None else encode(sample)
-        medoids = choose_medoids(points, n_memories, self.rng, settings.clusterer)
-        centers = self.team.agree(sample[medoids])
-        return cut_cells(graph.inputs[inputs], graph.adjacency, centers, settings.n_hops, self.rng)
 
-    def _refresh(self, recipe: Recipe, network: Any) -> None:
-        def hidden_vectors(rows: np.ndarray) -> np.ndarray:
-            inputs = self.graph.network_input(recipe, rows, first_only=True)
-            return network.backbone.start(inputs)[: len(rows)].cpu().numpy()
+def _net_for(objective: Labels | Loss) -> Callable[..., GraphNet]:
+    """The net's class, with the arguments that depend on the objective filled in."""
+    if not isinstance(objective, Labels):
+        return partial(GraphNet, criterion=BatchLoss(objective))
+    target = objective.target
+    return partial(
+        ClassifierNet if target.estimator_type == "classifier" else RegressorNet,
+        criterion=BatchLoss(target.loss),
+        predict_nonlinearity=target.link,
+        classes_=np.arange(target.n_outputs),
+        target_=target,
+    )
 
-        network.memory.write(self.cut_cells(recipe.inputs, encode=hidden_vectors))
+
+def _run(net: GraphNet, steps: Iterable[Step]) -> None:
+    """As ``net.fit``, which would take a Ctrl-C for a callback's wish to stop."""
+    net.notify("on_train_begin", X=steps, y=None)
+    try:
+        net.fit_loop(steps)
+    except StopTraining:
+        pass
+    except KeyboardInterrupt:
+        stoppers = (each for _, each in net.callbacks_ if isinstance(each, EarlyStopping))
+        if not any(each.misses_ == each.patience for each in stoppers):
+            raise
+    net.notify("on_train_end", X=steps, y=None)
+
+
+def _adam(groups: list[dict[str, Any]], **settings: Any) -> torch.optim.Adam:
+    """Adam without decay on the biases, where it would undo the memory gate's head start."""
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    groups = [
+        {"params": [each for each in parameters if each.ndim > 1]},
+        {"params": [each for each in parameters if each.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.Adam(groups, **settings, fused=True)
+
+
+def _as_given(steps: Any, *arguments: Any, **options: Any) -> Any:
+    """Stands for skorch's dataset and loaders, since the steps are batches already."""
+    return steps
+
+
+def _split(validation: list[Step], steps: Any, *arguments: Any) -> tuple[Any, list[Step]]:
+    """Stands for skorch's ``train_split``."""
+    return steps, validation

@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_gsm import Graph, GraphEmbedding, GSMGNNClassifier, cache_info, clear_cache
-from sklearn_gsm.graph._cache import cached
 from sklearn_gsm.nn import cosine_neighbors
+from sklearn_gsm.utils import cached
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +88,7 @@ def test_serving_adds_nothing_to_the_cache(quick, data, has_edges, paths):
 
 
 def test_a_loaded_model_builds_the_index_of_its_table_once(quick, monkeypatch):
-    monkeypatch.setattr("sklearn_gsm.nn._neighbors._MAX_EXACT", 100)
+    monkeypatch.setattr("sklearn_gsm.utils.thresholds.MAX_EXACT_SEARCH", 100)
     X = np.random.default_rng(0).standard_normal((602, 4))
     clf = quick().fit(X[:600], X[:600, 0] > 0)
     clear_cache()

@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from torch_geometric.nn import GCNConv
 
 from sklearn_gsm.nn import GraphMemory, SparseOperator, cosine_neighbors
-from sklearn_gsm.nn._activations import relu_dropout, unit_rows
-from sklearn_gsm.nn._borrowing import Lenders
+from sklearn_gsm.nn._activations import relu_dropout
+from sklearn_gsm.nn._cell_attention import CellAttention
 
 seeds = st.integers(0, 2**16)
 
@@ -38,7 +38,7 @@ def test_neighbors_are_the_most_similar_other_rows(seed, n_points, k, is_sparse)
 
 
 @given(seeds, st.sampled_from([0.01, 1, 30, 1000]))
-def test_borrowing_equals_attention_at_any_scale(seed, scale):
+def test_running_sums_equal_attention_at_any_scale(seed, scale):
     generator = torch.Generator().manual_seed(seed)
     p, t, values = (
         torch.randn(shape, generator=generator, dtype=torch.float64)
@@ -46,7 +46,7 @@ def test_borrowing_equals_attention_at_any_scale(seed, scale):
     )
     cell = torch.randint(3, (20,), generator=generator)
     gamma = torch.nn.functional.leaky_relu(scale * (p[:, None] + t[cell]), 0.2).softmax(1)
-    found = Lenders(scale * t, values, torch.ones_like(t)).borrow(scale * p, cell)
+    found = CellAttention(scale * t, values, torch.ones_like(t)).attend(scale * p, cell)
     torch.testing.assert_close(found, (values[:, cell] * gamma).sum(2))
 
 
@@ -58,11 +58,10 @@ def test_dropout_drops_its_rate_and_keeps_the_mean(rate):
     assert dropped.mean() == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.parametrize("step", [lambda x: relu_dropout(x, 0.3, training=True), unit_rows])
-def test_fused_steps_have_the_right_gradient(step):
+def test_dropout_has_the_right_gradient():
     def repeatable(values):
         torch.manual_seed(1)
-        return step(values)
+        return relu_dropout(values, 0.3, training=True)
 
     torch.manual_seed(0)
     assert torch.autograd.gradcheck(repeatable, torch.randn(9, 5).double().requires_grad_())

@@ -58,7 +58,7 @@ def test_a_row_with_copies_is_linked_as_its_copies_would_be(seed, k):
         ranked = [other for other in np.argsort(-units @ units[row]) if other != row][:k]
         np.add.at(gathered[node], nodes[ranked], 1 / np.arange(1, len(ranked) + 1))
     totals = gathered * counts[:, None]
-    found = link_rows(sparse.csr_array(rows), counts, k, torch.empty(0).double())
+    found = link_rows(sparse.csr_array(rows), counts, k, torch.device("cpu"))
     assert_allclose(found.toarray(), np.maximum(totals, totals.T) / counts[:, None], atol=1e-5)
 
 

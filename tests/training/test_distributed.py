@@ -53,7 +53,7 @@ def test_a_rank_fails_when_another_does(start, how):
     survivor, _ = start(how)
     errors = survivor.communicate(timeout=100)[1]
     assert survivor.returncode == 1
-    assert "_team.py" in errors
+    assert "_processes.py" in errors
 
 
 def test_ranks_with_other_data_are_refused(start):

@@ -13,14 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from skorch.callbacks import Callback
 from skorch.history import History
 
 from sklearn_gsm import Graph, GSMGNNClassifier, clear_cache
 from sklearn_gsm.datasets import make_node_classification
-from sklearn_gsm.graph._fields import Sampler
+from sklearn_gsm.graph import Sampler
 from sklearn_gsm.nn import cosine_neighbors
-from sklearn_gsm.training._labels import Fold, Labels, Panel
+from sklearn_gsm.selection._folds import EvaluationRows
+from sklearn_gsm.targets import Classes, Fold, Labels
 
 BACKBONES = ["auto", "gcn", "sage", "gat", "ppr", "directed", "residual"]
 
@@ -74,9 +74,9 @@ def test_the_index_works_in_a_process_that_may_start_no_other(monkeypatch):
 
 
 def test_one_node_past_the_limit_leaves_all_voters():
-    labels = Labels(np.arange(2), np.arange(2), np.ones(2), 2)
-    panel = Panel.of([Fold(labels, labels)], 50_001, 50_000, np.random.default_rng(0))
-    assert len(panel.rows) >= 50_000
+    labels = Labels(np.arange(2), np.arange(2), np.ones(2), Classes(np.arange(2)))
+    drawn = EvaluationRows.draw([Fold(labels, labels)], 50_001, 50_000, np.random.default_rng(0))
+    assert len(drawn.rows) >= 50_000
 
 
 @given(st.integers(0, 2**16), st.integers(1, 12))
@@ -91,7 +91,7 @@ def test_sampled_edges_are_real_and_right_on_average(seed, fan_out):
 
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_a_heavy_graph_switches_to_batches_and_still_learns(monkeypatch, backbone):
-    monkeypatch.setattr("sklearn_gsm.training._prepared.MAX_HIDDEN_VALUES", 1000)
+    monkeypatch.setattr("sklearn_gsm.utils.thresholds.MAX_HIDDEN_VALUES", 1000)
     data = make_node_classification(1500, mean_degree=30, label_rate=0.8, random_state=0)
     clf = GSMGNNClassifier(backbone, max_epochs=10, n_layers=2, random_state=0)
     clf.fit(data.X, data.y, adjacency=data.adjacency, label_mask=data.label_mask)
@@ -105,11 +105,11 @@ def test_features_read_in_blocks_give_the_same_prediction(fit, quick, data, monk
     other = Graph(data.X[:140], data.adjacency[:140, :140])
     expected = clf.predict_proba(other)
     clear_cache()
-    for limit in ("graph._blocks._BLOCK_ENTRIES", "nn._hops._MAX_COPIED"):
+    for limit in ("utils._blocks._BLOCK_ENTRIES", "utils.thresholds.MAX_COPIED"):
         monkeypatch.setattr(f"sklearn_gsm.{limit}", 100)
     assert_allclose(clf.predict_proba(other), expected, atol=1e-4)
-    monkeypatch.setattr("sklearn_gsm.nn._hops.MAX_GATHERED", 100)
-    monkeypatch.setattr("sklearn_gsm.estimators._reader._FEW_ROWS", 1)
+    monkeypatch.setattr("sklearn_gsm.utils.thresholds.MAX_GATHERED", 100)
+    monkeypatch.setattr("sklearn_gsm.utils.thresholds.FEW_ROWS_SHARE", 1)
     assert_allclose(clf.predict_proba(other[:9]), expected[:9], atol=1e-4)
 
 
@@ -154,7 +154,7 @@ def test_late_reads_give_the_same_model_and_read_nothing_between(fit, data, monk
         return fit(clf, validation_mask=~data.label_mask)
 
     expected, reads, epoch, begin = run(), set(), [0], History.new_epoch
-    monkeypatch.setattr("sklearn_gsm.training._loop.epochs_between_reads", lambda *_, **__: 10)
+    monkeypatch.setattr("sklearn_gsm.training._trainer.epochs_between_reads", lambda *_, **__: 10)
     monkeypatch.setattr(History, "new_epoch", lambda self: begin(self) or epoch.append(len(self)))
     for name in ("item", "tolist", "numpy", "__bool__", "__float__", "__int__"):
         original = getattr(torch.Tensor, name)
@@ -170,12 +170,3 @@ def test_late_reads_give_the_same_model_and_read_nothing_between(fit, data, monk
     assert 50 in reads
     assert late.history_[:, "valid_brier"] == expected.history_[:, "valid_brier"]
     assert_array_equal(late.predict_proba(data.X), expected.predict_proba(data.X))
-
-
-def test_looking_ahead_changes_no_weight(fit, data):
-    """A user's callback might change the weights between epochs, so it switches that off."""
-    ahead, plain = (
-        fit(GSMGNNClassifier.paper(max_epochs=20, random_state=0, callbacks=callbacks))
-        for callbacks in (None, [Callback()])
-    )
-    assert_allclose(ahead.predict_proba(data.X), plain.predict_proba(data.X), atol=1e-6)

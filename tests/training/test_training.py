@@ -9,7 +9,8 @@ from skorch.callbacks import Callback
 
 from sklearn_gsm import Graph, GSMGNNClassifier
 from sklearn_gsm.datasets import make_node_classification
-from sklearn_gsm.training._labels import Labels, make_folds
+from sklearn_gsm.selection import make_folds
+from sklearn_gsm.targets import Classes, Labels
 
 
 class Medoids(Callback):
@@ -52,11 +53,11 @@ def test_mini_batches_cover_the_labels_and_learn(fit, quick, data):
 @given(st.lists(st.integers(0, 4), min_size=2, max_size=60), st.sampled_from([1, 200]))
 def test_every_label_and_every_class_trains(classes, repeats):
     classes = np.repeat(classes, repeats)
-    labels = Labels(np.arange(len(classes)), classes, np.ones(len(classes)), 5)
+    labels = Labels(np.arange(len(classes)), classes, np.ones(len(classes)), Classes(np.arange(5)))
     folds = make_folds(labels, np.random.default_rng(0))
     assert set().union(*(fold.train.rows for fold in folds)) == set(labels.rows)
     for train, held_out in folds:
-        assert set(train.classes) == set(classes)
+        assert set(train.codes) == set(classes)
         assert sorted([*train.rows, *held_out.rows]) == labels.rows.tolist()
 
 

@@ -1,0 +1,59 @@
+"""Relations: the kinds of edges of a graph. One adjacency is the case of one relation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import Any
+
+from scipy import sparse
+
+from sklearn_gsm.graph._adjacency import is_directed
+
+
+@dataclass(eq=False)
+class Relation:
+    """One named kind of edge, with the matrices that are derived from it.
+
+    Row i of ``adjacency`` gathers from its entries. With ``is_own_reverse``, the matrix serves for
+    both directions even if it is not symmetric, as for rows that are linked to their most similar.
+    """
+
+    adjacency: sparse.csr_array
+    name: str = "edges"
+    is_own_reverse: bool = False
+
+    @cached_property
+    def is_directed(self) -> bool:
+        """Whether the edges differ from their reverse."""
+        return not self.is_own_reverse and is_directed(self.adjacency)
+
+    @cached_property
+    def reverse(self) -> sparse.csr_array:
+        """The adjacency with every edge turned around."""
+        return self.adjacency.T.tocsr() if self.is_directed else self.adjacency
+
+    @property
+    def both_ways(self) -> sparse.csr_array:
+        """The adjacency with every edge in both directions."""
+        return self.adjacency.maximum(self.reverse) if self.is_directed else self.adjacency
+
+    def oriented(self, direction: str) -> list["Relation"]:
+        """This relation for the direction "out", its reverse for "in", and the two for "both"."""
+        if direction == "out":
+            return [self]
+        turned = Relation(self.reverse, f"{self.name}, reversed", self.is_own_reverse)
+        turned.reverse = self.adjacency
+        return [turned] if direction == "in" else [self, turned]
+
+    def __reduce__(self) -> Any:
+        # A cache key must not depend on which derived matrices have been computed so far.
+        return Relation, (self.adjacency, self.name, self.is_own_reverse)
+
+
+def merge_relations(relations: Sequence[Relation]) -> Relation:
+    """The sum of the relations, for work that does not tell kinds of edges apart."""
+    if len(relations) == 1:
+        return relations[0]
+    adjacency = reduce(add, (relation.adjacency for relation in relations))
+    return Relation(adjacency, "all", all(relation.is_own_reverse for relation in relations))

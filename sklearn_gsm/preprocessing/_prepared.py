@@ -1,0 +1,108 @@
+"""A graph ready for candidates, with the work that all of them share done once."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from sklearn_gsm.graph import Relation, Terms, diffusion_operator, merge_relations
+from sklearn_gsm.ops import cosine_neighbors, to_tensor
+from sklearn_gsm.utils import Features, cached
+
+MakeTerms = Callable[[Sequence[Relation]], Terms]
+_diffusion_operator = cached(diffusion_operator)
+
+
+class PreparedGraph:
+    """Scaled features and relations, and the device and type to compute with.
+
+    Attributes
+    ----------
+    features : array, CSR array or LazyRows of shape (n_nodes, n_features)
+    relations : list of Relation
+        The kinds of edges. ``edges`` is their sum.
+    descriptors : dict of ndarray
+        The output of ``FeaturePropagation``, by name.
+    n_linked : int or None
+        For a table without edges of its own, the number of rows that were linked in the fit.
+        Later rows gather from those, and nothing gathers from them.
+    """
+
+    def __init__(
+        self,
+        features: Features,
+        relations: Sequence[Relation],
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+        n_linked: int | None = None,
+    ) -> None:
+        self.features, self.relations, self.edges = features, relations, merge_relations(relations)
+        self.device, self.dtype, self.n_linked = device, dtype, n_linked
+        self.n_nodes = features.shape[0]
+        self.descriptors: Mapping[str, np.ndarray] = {}
+        self._steps: dict[str, sparse.csr_array] = {}
+        self._terms: dict[tuple[MakeTerms, str], Terms] = {}
+        self._neighbors: dict[tuple[str, int], np.ndarray] = {}
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the edges were made from the features."""
+        return self.n_linked is not None
+
+    def with_descriptors(self, descriptors: Mapping[str, np.ndarray]) -> Self:
+        """The same graph with these descriptors."""
+        graph = copy.copy(self)
+        graph.descriptors = descriptors
+        return graph
+
+    def vectors(self, name: str) -> Features:
+        """The "features", or the descriptor of this name, with a row for each node."""
+        return self.features if name == "features" else self.descriptors[name]
+
+    def to_tensor(self, array: np.ndarray) -> Tensor:
+        """The array on this graph's device, and in its type."""
+        return to_tensor(array, self.device, self.dtype)
+
+    def diffusion_step(self, direction: str) -> sparse.csr_array:
+        """The operator of one step of propagation. Only the last one asked for is kept.
+
+        Its formula depends on ``direction`` alone, so a later graph gets the one that fit used.
+        """
+        if direction not in self._steps:
+            is_one_way = direction != "both"
+            edges = self.edges
+            matrix = edges.oriented(direction)[0].adjacency if is_one_way else edges.both_ways
+            self._steps = {direction: _diffusion_operator(matrix, is_one_way)}
+        return self._steps[direction]
+
+    def terms(self, make: MakeTerms, direction: str) -> Terms:
+        """What ``make`` returns for the relations in this direction. It is computed once."""
+        if (make, direction) not in self._terms:
+            oriented = [
+                each for relation in self.relations for each in relation.oriented(direction)
+            ]
+            self._terms[make, direction] = backbone_terms(make, oriented)
+        return self._terms[make, direction]
+
+    def nearest_neighbors(self, name: str, k: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """The k nodes whose ``vectors(name)`` are most similar to those of each row.
+
+        A search for all rows is kept, and answers later calls.
+        """
+        if (name, k) in self._neighbors:
+            return self._neighbors[name, k][slice(None) if rows is None else rows]
+        options: Any = {"n_searched": self.n_linked, "device": self.device, "dtype": self.dtype}
+        found = cosine_neighbors(self.vectors(name), k, rows, **options)
+        if rows is None:
+            self._neighbors[name, k] = found
+        return found
+
+
+@cached
+def backbone_terms(make: MakeTerms, relations: Sequence[Relation]) -> Terms:
+    """``make(relations)``, shared with the other fits of this process."""
+    return make(relations)

@@ -1,0 +1,121 @@
+"""A fitted model as plain data, and prediction from it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sklearn_gsm.candidates import Candidate, NetworkCandidate
+from sklearn_gsm.memory import Votes, views_of
+from sklearn_gsm.preprocessing import RANK, FeaturePropagation, PreparedGraph
+from sklearn_gsm.selection._blend import blend
+from sklearn_gsm.targets import Target
+from sklearn_gsm.training import TrainedNetwork
+from sklearn_gsm.utils import map_rows, saved
+
+
+@saved("member", "candidate states temperature share", unsaved="scores")
+@dataclass
+class Member:
+    """A candidate with its state for each fold so far, its temperature and its share of the blend.
+
+    During a fit, ``scores`` has each state's scores for the ``EvaluationRows``.
+    """
+
+    candidate: Candidate
+    states: list[Any] = field(default_factory=list)
+    temperature: float = 1.0
+    share: float = 0.0
+    scores: list[Tensor] = field(default_factory=list)
+
+    def evaluated(self, target: Target) -> Tensor:
+        """The calibrated predictions from ``scores``, of shape (n_folds, n_rows, n_outputs)."""
+        return target.temper(torch.stack(self.scores), self.temperature)
+
+    def average(self, scores: Iterable[Tensor], target: Target) -> Tensor:
+        """The mean calibrated prediction, from each state's scores for any rows."""
+        return blend(target.temper(each.double(), self.temperature) for each in scores)
+
+
+@saved("model", "target propagation members votes temperature")
+@dataclass
+class Model:
+    """The blend of the members, blended with the memory's votes, and calibrated once more.
+
+    Members are in the order of their shares. The leading network is one of them even if its share
+    is zero. All methods take distinct ``rows`` in rising order.
+    """
+
+    target: Target
+    propagation: FeaturePropagation | None
+    members: list[Member]
+    votes: Votes | None
+    temperature: float
+
+    @property
+    def used_members(self) -> list[Member]:
+        """The members that take part in a prediction."""
+        return [member for member in self.members if member.share > 0]
+
+    @property
+    def vote_share(self) -> float:
+        """The weight of the votes in a prediction."""
+        return 0.0 if self.votes is None else self.votes.share
+
+    @property
+    def leading_network(self) -> tuple[NetworkCandidate, TrainedNetwork]:
+        """The network with the largest share, and its state for the first fold."""
+        return next(
+            (member.candidate, member.states[0])
+            for member in self.members
+            if isinstance(member.candidate, NetworkCandidate)
+        )
+
+    def prepare(
+        self, graph: PreparedGraph, rows: np.ndarray, members: list[Member], votes: bool
+    ) -> PreparedGraph:
+        """The graph with the descriptors that these members, and perhaps the votes, read."""
+        readers = [each.candidate for each in members if each.candidate.inputs != "features"]
+        if self.propagation is None or graph.descriptors or not (votes or readers):
+            return graph
+        if any(candidate.reads_other_nodes for candidate in readers):
+            rows = np.arange(graph.n_nodes)
+        return graph.with_descriptors(self.propagation.transform(graph, rows))
+
+    @torch.no_grad()
+    def predict(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
+        """The predictions, of shape (n_rows, n_outputs)."""
+        graph = self.prepare(graph, rows, self.used_members, self.vote_share > 0)
+        blended = self.blend_members(
+            member.candidate.predict(member.states, graph, rows, self.target)
+            for member in self.used_members
+        )
+
+        def finish_some(places: np.ndarray) -> np.ndarray:
+            views = views_of(graph, rows[places]) if self.vote_share else []
+            return self.finish(blended[places], views).cpu().numpy()
+
+        return map_rows(finish_some, np.arange(len(rows)), RANK)
+
+    def blend_members(self, scores: Iterable[Iterable[Tensor]]) -> Tensor:
+        """The blend, from the scores of each state of each of the ``used_members``."""
+        members = self.used_members
+        averages = map(Member.average, members, scores, repeat(self.target))
+        return blend(averages, [member.share for member in members])
+
+    def finish(self, blended: Tensor, views: Sequence[Tensor]) -> Tensor:
+        """The predictions, from the members' blend and the views by which rows match the cells."""
+        if self.votes is not None and (share := self.vote_share):
+            blended = blend([blended, self.votes.read(views)], [1 - share, share])
+        return self.target.temper(self.target.inverse_link(blended), self.temperature)
+
+    @torch.no_grad()
+    def embed(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
+        """The leading network's last hidden vectors."""
+        network, state = self.leading_network
+        graph = self.prepare(graph, rows, [Member(network)], votes=False)
+        return network.embed(state, graph, rows, self.target).cpu().numpy()

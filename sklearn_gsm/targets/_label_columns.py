@@ -1,0 +1,188 @@
+"""The label among the features: a column that gives y where y is known, and is blank elsewhere."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import hypergeom
+
+from sklearn_gsm.preprocessing import find_gaps
+from sklearn_gsm.utils import Table, column_name, draw_rows, take_rows, to_dense
+
+_N_CHECKED, _N_SCREENED, _N_OUTPUTS = 1000, 100, 20
+# A few labels may have been corrected, or added, since the column was copied.
+_AGREEMENT = 0.95
+# A column in another code than y must repeat its values, or any ids would seem to decide y.
+_ROWS_A_VALUE = 5
+_UNLIKELY = 1e-3
+_PLACEHOLDERS = ["-", "?", "-1", "-1.0", "missing", "n/a", "na", "nan", "none", "unknown"]
+
+
+def refuse_label_columns(
+    table: Any,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    names: np.ndarray,
+    is_read: Callable[[int, int], bool] = lambda position, blank_row: True,
+) -> None:
+    """``labels`` are those of the table's ``rows``, with a column for each of ``names`` if 2-D.
+
+    A column that is not read does no harm.
+    """
+    if table is None:
+        return
+    outputs = [labels]
+    if labels.ndim == 2:  # Of many, those are checked that share a feature's name, or vary most.
+        is_namesake = pd.Index(names).isin(getattr(table, "columns", []))
+        is_usual = pd.DataFrame(labels).eq(pd.DataFrame(labels).mode().iloc[0]).sum()
+        outputs = list(labels.T[np.lexsort((is_usual, ~is_namesake))[:_N_OUTPUTS]])
+    varying = (each for each in outputs if len(pd.unique(each)) > 1)
+    for position, blank_row in chain(*(_find_label_columns(table, rows, y) for y in varying)):
+        if is_read(position, blank_row):
+            raise ValueError(
+                f"Column {column_name(table, position)} is the label, or was made from it: it "
+                "gives y on the labelled rows, and is blank or zero on rows without a label. A "
+                "model would learn to read it, and then fail where it is needed. Leave it out of "
+                "the features."
+            )
+
+
+def _find_label_columns(
+    table: Table, rows: np.ndarray, labels: np.ndarray
+) -> Iterator[tuple[int, int]]:
+    """Each such column, with a row in which it is blank."""
+    is_other = np.ones(table.shape[0], dtype=bool)
+    is_other[rows] = False
+    all_others, picked = np.flatnonzero(is_other), draw_rows(len(rows), _N_CHECKED)
+    others = all_others[draw_rows(len(all_others), _N_CHECKED)]
+    if not len(others):
+        return
+    rows, labels = rows[picked], labels[picked]
+    is_quantity = _is_quantity(labels)
+    classes = pd.factorize(labels, sort=is_quantity)[0]
+    flags: dict[int, tuple[int, np.ndarray]] = {}
+    for position in _suspects(table, rows, classes, others, is_quantity):
+        values, elsewhere = (_column(table, part, position) for part in (rows, others))
+        is_equal = np.mean(values.to_numpy(object) == labels.astype(object)) >= _AGREEMENT
+        flagged = None if is_quantity else _flagged_class(values, classes)
+        if flagged is not None:
+            flags[flagged] = position, elsewhere.isin([1]).to_numpy()
+        elif not (is_equal or (_follows if is_quantity else _decides)(values, classes)):
+            continue
+        is_blank = elsewhere.isna().to_numpy()
+        if is_equal:
+            is_word = elsewhere.astype(str).str.strip().str.casefold().isin(_PLACEHOLDERS)
+            is_blank = is_blank | (is_word & ~elsewhere.isin(values)).to_numpy()
+        if _goes_with_y(values.isna().to_numpy(), is_blank) or (
+            elsewhere.nunique() == 1 and _is_filler(values, _column(table, all_others, position))
+        ):
+            yield position, others[is_blank.argmax()]
+    if len(flags) > classes.max():  # One-hot columns of every class. Blank is where all are zero.
+        is_blank = ~np.any([is_set for _, is_set in flags.values()], axis=0)
+        has_none = ~np.any([_column(table, rows, p).isin([1]) for p, _ in flags.values()], axis=0)
+        if _goes_with_y(has_none, is_blank):
+            yield flags[0][0], others[is_blank.argmax()]
+
+
+def _is_quantity(labels: np.ndarray) -> bool:
+    """Whether the labels are numbers that repeat too seldom to be compared as classes."""
+    is_numeric = pd.api.types.infer_dtype(labels) in ("floating", "integer", "mixed-integer-float")
+    return is_numeric and len(pd.unique(labels)) > max(len(labels) / _ROWS_A_VALUE, 20)
+
+
+def _suspects(
+    table: Table, rows: np.ndarray, classes: np.ndarray, others: np.ndarray, is_quantity: bool
+) -> list[int]:
+    """The few columns worth a closer look, found on few rows and without a loop over columns."""
+    # Up to ten rows of each class, next to each other.
+    ranks = pd.Series(classes).groupby(classes).cumcount().to_numpy()
+    picked = np.flatnonzero(ranks < 10)
+    picked = picked[np.argsort(classes[picked], kind="stable")][:_N_SCREENED]
+    known, is_same_class = take_rows(table, rows[picked]), np.diff(classes[picked]) == 0
+    values: Any = known
+    if not sparse.issparse(known):
+        values = np.where(find_gaps(known), np.array(None), known)
+    changes = values[1:] != values[:-1]
+    n_within, n_between = (
+        changes[np.flatnonzero(part)].sum(axis=0) for part in (is_same_class, ~is_same_class)
+    )
+    # A copy of y changes between classes and hardly within one; a wrong row makes two changes.
+    follows_y = (n_between > 0) & (n_within <= 2 * (1 + is_same_class.sum() // 50))
+    if is_quantity:  # A copy changes with nearly every new value, but so does any measurement.
+        follows_y &= n_between >= _AGREEMENT * np.sum(~is_same_class)
+    elif sparse.issparse(known):  # A rare word does that too.
+        follows_y &= (known != 0).sum(axis=0) >= np.bincount(classes[picked]).min() / 2
+    unknown = take_rows(table, others[draw_rows(len(others), _N_SCREENED)])
+    n_gaps, n_other_gaps = (find_gaps(part).sum(axis=0) for part in (known, unknown))
+    if is_quantity:  # So it must also be empty, or nearly constant, in the other rows.
+        elsewhere: Any = (
+            unknown
+            if sparse.issparse(unknown)
+            else np.where(find_gaps(unknown), np.array(None), unknown)
+        )
+        follows_y &= (elsewhere[1:] != elsewhere[:-1]).sum(axis=0) < _AGREEMENT * (
+            unknown.shape[0] - 1
+        )
+    return np.flatnonzero(follows_y | ((n_gaps == 0) & (n_other_gaps > 0))).tolist()
+
+
+def _column(table: Table, rows: np.ndarray, position: int) -> pd.Series:
+    """With NaN for every kind of gap."""
+    if isinstance(table, pd.DataFrame):
+        values = table.iloc[:, position].iloc[rows].to_numpy(dtype=object)
+    else:
+        values = to_dense(table[rows, np.full(len(rows), position)]).ravel()
+    return pd.Series(values, dtype=object).mask(find_gaps(values), np.nan)
+
+
+def _decides(values: pd.Series, classes: np.ndarray) -> bool:
+    """Whether the values are the labels in another code, or finer ones. Each class counts alike."""
+    codes, distinct = pd.factorize(values.map(str, na_action="ignore"))
+    if not 0 < len(distinct) * _ROWS_A_VALUE <= len(classes):
+        return False
+    shares = np.zeros((len(distinct) + 1, classes.max() + 1))  # The last row is for gaps.
+    np.add.at(shares, (codes, classes), 1 / np.bincount(classes)[classes])
+    return shares[:-1].max(axis=1).sum() / shares.shape[1] >= _AGREEMENT
+
+
+def _follows(values: pd.Series, ranks: np.ndarray) -> bool:
+    """Whether the values are a quantity's labels on another scale, such as their logarithms."""
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    is_filled = numbers.notna().mean() >= _AGREEMENT and numbers.nunique() > 1
+    return is_filled and abs(numbers.corr(pd.Series(ranks), method="spearman")) > 0.999
+
+
+def _flagged_class(values: pd.Series, classes: np.ndarray) -> int | None:
+    """The class for which the column is 1, if it is 0 for the others."""
+    is_set = values.isin([1]).to_numpy()
+    if is_set.sum() < _ROWS_A_VALUE or not values.dropna().isin([0, 1]).all():
+        return None
+    flagged = int(np.bincount(classes[is_set]).argmax())
+    is_member = classes == flagged
+    return (
+        flagged if (is_set & is_member).sum() >= _AGREEMENT * (is_set | is_member).sum() else None
+    )
+
+
+def _goes_with_y(is_blank: np.ndarray, is_blank_elsewhere: np.ndarray) -> bool:
+    """Held-out rows have labels too, so the label column need not be blank on all other rows."""
+    return bool(is_blank_elsewhere.all()) or _is_rarer_where_labelled(is_blank, is_blank_elsewhere)
+
+
+def _is_filler(values: pd.Series, elsewhere: pd.Series) -> bool:
+    """Whether one value fills all the other rows: a new one, or zero against all odds."""
+    if elsewhere.nunique(dropna=False) > 1 or len(values) < _ROWS_A_VALUE:
+        return False
+    is_filler = values.isin(elsewhere[:1]).to_numpy()
+    if is_filler.any() and elsewhere.iloc[0] != 0:
+        return False
+    return _is_rarer_where_labelled(is_filler, np.ones(len(elsewhere), dtype=bool))
+
+
+def _is_rarer_where_labelled(labelled: np.ndarray, others: np.ndarray) -> bool:
+    """Whether so few of the marked rows would hardly be labelled ones by chance."""
+    size, n_marked = len(labelled) + len(others), labelled.sum() + others.sum()
+    return bool(hypergeom.cdf(labelled.sum(), size, n_marked, len(labelled)) < _UNLIKELY)

@@ -1,0 +1,149 @@
+"""One or several numbers for each row."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.metrics import r2_score
+from torch import Tensor
+
+from sklearn_gsm.targets._base import Target, check_outputs, output_names
+from sklearn_gsm.targets._classes import MAX_CLASSES
+from sklearn_gsm.targets._labels import Labels
+from sklearn_gsm.utils import saved, thresholds
+
+_MAX_OUTLIERS, _LABELS_AN_OUTLIER, _MIN_LABELS = 3, 20, 8
+# An outlier that lies this many ranges from the rest is more likely a slip than a long tail.
+_SUSPECT_GAP = 10
+
+
+@saved("numbers", "names is_flat low high mean scale")
+@dataclass
+class Numbers(Target):
+    """Codes are the user's numbers. Scores and predictions are those numbers standardised.
+
+    The loss is the squared error, so predictions estimate the mean. ``low`` and ``high`` are each
+    column's extremes without its outliers. A value that is further from them than they are from
+    each other counts as the nearer of the two. A constant column has a ``scale`` of zero.
+    """
+
+    estimator_type: ClassVar[str] = "regressor"
+    error_name: ClassVar[str] = "squared_error"
+
+    names: np.ndarray
+    is_flat: bool  # Whether y was one-dimensional.
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray, weights: np.ndarray, y: Any) -> Self:
+        names = output_names(values, y)
+        if len(names) > MAX_CLASSES:
+            raise ValueError(
+                f"y has {len(names):,} columns, past the limit of {MAX_CLASSES:,} targets. Reduce "
+                "them first, with PCA for example."
+            )
+        numbers = _as_numbers(values).reshape(len(values), -1)
+        low, high = np.transpose([_usual_range(column) for column in numbers.T])
+        _warn_of_outliers(numbers, low, high, names)
+        # Measured in ranges, no unit of y can overflow when it is squared.
+        spans = high - low
+        relative = (numbers.clip(low, high) - low) / np.where(spans > 0, spans, 1)
+        center = np.average(relative, axis=0, weights=weights)
+        spread = np.sqrt(np.average(np.square(relative - center), axis=0, weights=weights))
+        return cls(names, values.ndim == 1, low, high, low + center * spans, spread * spans)
+
+    def encode(self, values: np.ndarray, y: Any) -> np.ndarray:
+        check_outputs(values, y, self.names)
+        return self._shaped(_as_numbers(values))
+
+    def to_matrix(self, codes: np.ndarray) -> np.ndarray:
+        numbers = codes.reshape(len(codes), self.n_outputs)
+        nearest = numbers.clip(self.low, self.high)
+        numbers = np.where(np.abs(numbers - nearest) > self.high - self.low, nearest, numbers)
+        return ((numbers - self.mean) / np.where(self.scale > 0, self.scale, 1)).astype(np.float32)
+
+    def strata(self, codes: np.ndarray) -> np.ndarray:
+        """Runs of neighbouring values of the first column, with one or two for each fold."""
+        ranks = np.argsort(np.argsort(self.to_matrix(codes)[:, 0], kind="stable"))
+        return ranks * max(len(codes) // (2 * thresholds.N_FOLDS), 1) // len(codes)
+
+    def link(self, scores: Tensor, dim: int = -1) -> Tensor:
+        return scores
+
+    def inverse_link(self, predictions: Tensor) -> Tensor:
+        return predictions
+
+    def loss(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+        return ((scores - truth).square() * weights).sum() / 2
+
+    def in_units(self, predictions: np.ndarray) -> np.ndarray:
+        return self.mean + self.scale * predictions
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        return self._shaped(self.in_units(predictions))
+
+    def score(self, codes: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> float:
+        """R², averaged over the columns."""
+        return float(r2_score(codes, self.decide(predictions), sample_weight=weights))
+
+    def metrics(self, predictions: np.ndarray, labels: "Labels") -> dict[str, float]:
+        if len(labels) < 2:
+            return {"r2": np.nan}
+        live = predictions * (self.scale > 0)
+        return {"r2": r2_score(labels.matrix, live, sample_weight=labels.weights)}
+
+    def explained_value(self, prediction: Tensor, output: int) -> Tensor:
+        """The predicted number in the user's unit, less the mean."""
+        return prediction[output] * float(self.scale[output])
+
+    def _shaped(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers.reshape(len(numbers), *([] if self.is_flat else [self.n_outputs]))
+
+
+def _as_numbers(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
+    odd = values.flat if values.dtype.kind not in "biuf" else ()
+    for value in odd:
+        if not isinstance(value, Number | np.bool_) or isinstance(value, complex | np.timedelta64):
+            raise ValueError(
+                f"y must hold numbers, but has {value!r}. Convert text with pandas.to_numeric, and "
+                "dates or durations to a number of days. For classes, use GSMGNNClassifier."
+            )
+    numbers = values.astype(np.float64)
+    if not (np.abs(numbers) < 1e300).all():
+        raise ValueError("y contains infinity. Write NaN where the value is unknown.")
+    return numbers
+
+
+def _usual_range(column: np.ndarray) -> tuple[float, float]:
+    """The extremes, without a few values that a gap wider than all the rest sets apart."""
+    rising, size = np.sort(column), len(column)
+    at_most = int(np.clip(size // _LABELS_AN_OUTLIER, 1, _MAX_OUTLIERS)) * (size >= _MIN_LABELS)
+    for n_outliers in range(at_most, 0, -1):
+        for n_below in range(n_outliers + 1):
+            end = size - n_outliers + n_below
+            low, high = rising[n_below], rising[end - 1]
+            gaps = np.append(low - rising[:n_below], rising[end:] - high)
+            if gaps.min() > high - low > 0:
+                return low, high
+    return rising[0], rising[-1]
+
+
+def _warn_of_outliers(
+    numbers: np.ndarray, low: np.ndarray, high: np.ndarray, names: np.ndarray
+) -> None:
+    gaps = np.abs(numbers - numbers.clip(low, high))
+    for row, column in np.argwhere(gaps > _SUSPECT_GAP * (high - low))[:1]:
+        where = f"Column {names.tolist()[column]!r} of y" if len(names) > 1 else "y"
+        warnings.warn(
+            f"{where} has the value {numbers[row, column]:g}, far from the others, which run from "
+            f"{low[column]:g} to {high[column]:g}. It counts as the nearer of those. If it stands "
+            "for an unknown value, write NaN instead.",
+            stacklevel=2,
+        )

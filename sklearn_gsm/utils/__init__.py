@@ -1,0 +1,42 @@
+"""General helpers: arrays, blocks of rows, names, limits, the cache and the saved form."""
+
+from sklearn_gsm.utils._arrays import (
+    Matrix,
+    Table,
+    as_column,
+    as_csr,
+    as_frame,
+    as_native,
+    as_table,
+    column_name,
+    is_mask,
+    is_polars,
+    n_bytes,
+    squared_norms,
+    stack_rows,
+    take_rows,
+    to_dense,
+)
+from sklearn_gsm.utils._blocks import (
+    Features,
+    LazyRows,
+    draw_rows,
+    in_memory,
+    map_rows,
+    row_blocks,
+    row_sample,
+    sample_size,
+)
+from sklearn_gsm.utils._cache import adding_to_cache, cache_info, cached, clear_cache, digest
+from sklearn_gsm.utils._limits import check_addressable, check_memory
+from sklearn_gsm.utils._names import (
+    check_order,
+    check_same_columns,
+    column_labels,
+    is_plain,
+    is_reordered,
+    may_be_row_numbers,
+    row_names,
+)
+from sklearn_gsm.utils._pickling import PickledByPublicName, new_instance
+from sklearn_gsm.utils._saving import from_plain, saved, tagged, to_plain
