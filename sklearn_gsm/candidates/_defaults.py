@@ -13,8 +13,13 @@ from sklearn_gsm.utils import thresholds
 def perceptrons(problem: Problem) -> list[NetworkCandidate]:
     """Networks whose epochs touch no edge: on the node's own columns, and on propagated ones."""
     configs = [network_config("ppr", problem, name="no edges", inputs="own")]
-    if problem.graph.features.shape[1] > RANK and problem.n_labels >= thresholds.MANY_LABELS:
-        # Enough labels can find what the reduction lost, given a stronger prior.
+    # Enough labels can find what the reduction lost, given a stronger prior. It also draws all rows
+    # towards one length, on which numbers depend far more than classes do.
+    is_reduced, has_many = (
+        problem.graph.features.shape[1] > RANK,
+        problem.n_labels >= thresholds.MANY_LABELS,
+    )
+    if has_many if is_reduced else problem.target.estimator_type == "regressor":
         changes = {"learning_rate": 0.01, "weight_decay": weight_decay_for(problem.n_labels, 3)}
         name = "no edges, all columns"
         configs.append(network_config("ppr", problem, name=name, inputs="features", **changes))

@@ -30,7 +30,9 @@ def network_config(backbone: Any, problem: Problem, **changes: Any) -> NetworkCo
         "n_neighbors": parameters.n_neighbors,
     }
     defaults = kind.defaults(problem.graph, problem.n_labels, problem.direction)
-    return NetworkConfig(**settings | defaults | changes | parameters.given)
+    config = NetworkConfig(**settings | defaults | changes)
+    dropout = {"dropout": min(config.dropout, problem.target.max_dropout)}
+    return replace(config, **dropout | parameters.given)
 
 
 @saved("network", "config")

@@ -47,6 +47,7 @@ def cut_cells(
 def _ego_nodes(
     adjacency: sparse.csr_array, center: int, n_hops: int, rng: np.random.Generator
 ) -> np.ndarray:
+    """The centre, followed by one ring of nodes for each hop."""
     nodes = ring = np.array([center])
     for _ in range(n_hops):
         ring = np.setdiff1d(adjacency[ring].indices, nodes)

@@ -86,7 +86,7 @@ class ReceptiveFields:
         parts = (np.ones(size * k, np.float32), columns, np.arange(size + 1, dtype=np.int32) * k)
         similar = Relation(sparse.csr_array(parts, shape=(size, size)), is_own_reverse=True)
         # The layer has as many terms as the backbone's, so it stands in for each relation.
-        n_relations = len(graph.relations) if self.backbone.reads_edges else 1
-        terms = self.backbone.terms(similar.oriented(config.direction) * n_relations)
+        relations = similar.oriented(config.direction) * len(graph.relations)
+        terms = self.backbone.terms(relations if self.backbone.reads_edges else [similar])
         field = Field(nodes, [len(rows), size], terms)
         return InputHop(field, 0, self.vectors, graph.device, graph.dtype)

@@ -48,6 +48,7 @@ def approximate_neighbors(
 
 @cached
 def _build(points: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The basis that shortens rows, the index of the shortened rows, and the rows' 1 / length."""
     width = points.shape[1]
     if width > _MAX_WIDTH:
         sample = points[:: -(-points.shape[0] // sample_size(points))]

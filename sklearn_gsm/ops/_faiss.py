@@ -50,6 +50,7 @@ def search_index(index: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
 
 
 def _in_worker(job: Callable[[], np.ndarray]) -> np.ndarray:
+    """The job's result, from a new process if this one may start one."""
     if multiprocessing.current_process().daemon:  # Such as a Dask worker. It may start no process.
         return job()
     # Not joblib's shared pool, whose workers may have imported torch for a search.

@@ -30,12 +30,15 @@ class Target(ABC):
         "classifier" or "regressor", as in scikit-learn's tags.
     error_name : str
         What users know the squared error of the predictions as.
+    max_dropout : float
+        The most dropout that a backbone's default may have.
     names : ndarray of shape (n_outputs,)
         The user's name for each output.
     """
 
     estimator_type: ClassVar[str] = "classifier"
     error_name: ClassVar[str] = "brier"
+    max_dropout: ClassVar[float] = 1.0
     names: np.ndarray
 
     @property

@@ -163,19 +163,14 @@ def tidy(values: np.ndarray) -> np.ndarray:
     """Labels in their natural type, once the gaps that made them objects are gone."""
     if values.dtype != object or pd.api.types.infer_dtype(values) in ("string", "empty"):
         return values
+    if any(map(pd.api.types.is_list_like, values.flat)):
+        raise ValueError(
+            "y holds a list of labels for a row. Give a 0/1 column for each label instead: "
+            "sklearn.preprocessing.MultiLabelBinarizer().fit_transform(y), on the labelled rows."
+        )
     if any(isinstance(value, str) for value in values.flat):
         raise ValueError("y mixes text and other labels. Convert them to one type.")
-    if any(map(pd.api.types.is_list_like, values.flat)):
-        raise lists_error()
     return np.array(values.tolist())
-
-
-def lists_error() -> ValueError:
-    """The refusal of a list of labels for each row."""
-    return ValueError(
-        "y holds a list of labels for a row. Give a 0/1 column for each label instead: "
-        "sklearn.preprocessing.MultiLabelBinarizer().fit_transform(y), on the labelled rows."
-    )
 
 
 def _refuse_continuous(values: np.ndarray) -> None:

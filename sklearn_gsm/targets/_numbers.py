@@ -31,6 +31,9 @@ class Numbers(Target):
 
     estimator_type: ClassVar[str] = "regressor"
     error_name: ClassVar[str] = "squared_error"
+    max_dropout: ClassVar[float] = (
+        0.1  # Its noise goes straight into a number, unlike into a class.
+    )
 
     names: np.ndarray
     is_flat: bool  # Whether y was one-dimensional.
@@ -79,7 +82,7 @@ class Numbers(Target):
         return predictions
 
     def loss(self, scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
-        return ((scores - truth).square() * weights).sum() / 2
+        return ((scores - truth).square() * weights).sum()
 
     def in_units(self, predictions: np.ndarray) -> np.ndarray:
         return self.mean + self.scale * predictions

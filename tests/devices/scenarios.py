@@ -23,9 +23,11 @@ from sklearn_gsm import (
     GraphEmbedding,
     GraphForecaster,
     GSMGNNClassifier,
+    GSMGNNRegressor,
     LinkPredictor,
 )
 from sklearn_gsm.datasets import make_node_classification
+from sklearn_gsm.nn import BACKBONES
 
 DATA = make_node_classification(120, n_features=6, n_classes=3, label_rate=0.2, random_state=0)
 X, A, y, KNOWN = DATA.X, DATA.adjacency, DATA.y, DATA.label_mask
@@ -43,15 +45,16 @@ def compare_with_cpu(model, ask):
     assert all(type(row["valid_loss"]) is float for row in model.history_)
 
 
-def nodes(device, features=X, edges=A, validates=True, **parameters):
+def nodes(device, features=X, edges=A, validates=True, y=y, kind=GSMGNNClassifier, **parameters):
     graph = Graph(features, edges)
-    clf = GSMGNNClassifier(device=device, **BRIEF | parameters)
+    clf = kind(device=device, **BRIEF | parameters)
     clf.fit(graph, y, label_mask=KNOWN, validation_mask=np.arange(120) < 30 if validates else None)
     new = 2 if features is None else features[:2] * 1.5
     grown = graph.add_nodes(new, None if edges is None else edges[:2])
 
     def ask(model):
-        return model.predict_proba(grown), model.embed(grown), explained(model, grown[[121]])
+        predict = getattr(model, "predict_proba", model.predict)
+        return predict(grown), model.embed(grown), explained(model, grown[[121]])
 
     compare_with_cpu(clf, ask)
 
@@ -117,11 +120,13 @@ def placement(device):
 
 SCENARIOS = {
     **{
-        name: partial(nodes, backbone=name, memory_paths=PATHS)
-        for name in ("gcn", "sage", "gat", "ppr", "directed", "residual")
+        backbone.name: partial(nodes, backbone=backbone.name, memory_paths=PATHS)
+        for backbone in BACKBONES
     },
     "own layer": partial(nodes, backbone=GraphConv, memory_paths=PATHS),
     "default": partial(nodes, max_epochs=22),  # Self-training starts after epoch 20.
+    "several labels": partial(nodes, y=X[:, :3] > 0, max_epochs=22),
+    "numbers": partial(nodes, y=X[:, :2], kind=GSMGNNRegressor, max_epochs=22),
     "refit": partial(nodes, backbone="gcn", validates=False),
     "batches": partial(nodes, backbone="sage", batch_size=8, memory_paths=PATHS),
     "sparse features": partial(nodes, backbone="gcn", features=WORDS, memory_paths=PATHS),

@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skorch.callbacks import Callback, EarlyStopping, EpochScoring, LRScheduler
 from torch_geometric.nn import GATv2Conv, GCNConv, GraphConv, SAGEConv
 
-from sklearn_gsm import Graph, GSMGNNClassifier
+from sklearn_gsm import Graph, GSMGNNClassifier, nn
 
-BACKBONES = ["auto", "gcn", "sage", "gat", "ppr", "directed", "residual", GraphConv]
+BACKBONES = ["auto", *(each.name for each in nn.BACKBONES), GraphConv]
 ALL_PATHS = ("summary", "neighbors", "votes")
 REPEATED_ROWS = "Repeating a row changes the graph, so it is not the same as weighting it."
 

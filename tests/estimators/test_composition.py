@@ -1,5 +1,7 @@
 """Graph and NodeTransformer inside scikit-learn's tools."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -27,6 +29,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, TargetEncoder
 
 from sklearn_gsm import Graph, GraphForecaster, LinkPredictor, NodeTransformer
+
+
+@pytest.fixture(params=["gcn", "auto"])
+def quick(quick, request):
+    """Each test runs on one short network, and on a short fit of the default model."""
+    return partial(quick, backbone=request.param)
 
 
 @pytest.fixture

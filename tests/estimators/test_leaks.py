@@ -1,5 +1,7 @@
 """Labels that reach the features."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,12 @@ from sklearn_gsm import Graph, GraphClassifier, NodeTransformer
 from sklearn_gsm.datasets import make_node_classification
 
 WORDS = np.array(["left", "stayed", "paused"], dtype=object)
+
+
+@pytest.fixture(params=["gcn", "auto"])
+def quick(quick, request):
+    """Each test runs on one short network, and on a short fit of the default model."""
+    return partial(quick, backbone=request.param)
 
 
 @pytest.mark.parametrize("change", ["none", "grown", "reordered", "new values"])
@@ -32,6 +40,20 @@ def test_transform_remembers_the_labels_that_fit_read(quick, data, change):
     sound = NodeTransformer(SelectKBest(k=3)).fit(graph[known], y[known]).transform(later)
     clf = quick().fit(sound.loc[ids[known]], y[known])
     assert clf.score(sound.loc[ids[~known]], y[~known]) > 0.5
+
+
+@pytest.mark.parametrize("n_labels", [150, 500])
+def test_coin_flips_score_as_chance_on_held_out_labels(quick, n_labels):
+    data = make_node_classification(800, n_features=8, random_state=0)
+    graph, excess, confidence = Graph(data.X, data.adjacency), [], []
+    for y in np.random.default_rng(0).permuted(np.tile([0, 1], (4, n_labels // 2)), axis=1):
+        clf = quick(max_epochs=30, n_memories=200).fit(graph[:n_labels], y)
+        table = clf.candidates_.iloc[-2:]
+        excess.append((table.accuracy - 0.5) * 2 * np.sqrt(table.n_held_out))
+        confidence.append(clf.predict_proba(graph[n_labels:]).max(axis=1).mean())
+    assert np.median(confidence) < 0.6
+    # In standard errors. Choosing by these labels gains a little, and a leak would gain far more.
+    assert (np.mean(excess, axis=0) < 2.5).all()
 
 
 def test_a_step_fitted_on_another_graph_leaks_nothing(quick, data):

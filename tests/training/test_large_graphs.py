@@ -15,14 +15,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from skorch.history import History
 
-from sklearn_gsm import Graph, GSMGNNClassifier, clear_cache
+from sklearn_gsm import Graph, GSMGNNClassifier, clear_cache, nn
 from sklearn_gsm.datasets import make_node_classification
 from sklearn_gsm.graph import Sampler
 from sklearn_gsm.nn import cosine_neighbors
 from sklearn_gsm.selection._folds import EvaluationRows
 from sklearn_gsm.targets import Classes, Fold, Labels
 
-BACKBONES = ["auto", "gcn", "sage", "gat", "ppr", "directed", "residual"]
+BACKBONES = ["auto", *(each.name for each in nn.BACKBONES)]
 
 
 @pytest.mark.parametrize("kind", ["narrow", "wide", "sparse"])
