@@ -1,5 +1,6 @@
 """The examples, and the code in the README and the docs."""
 
+import json
 import os
 import re
 import runpy
@@ -10,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from sklearn_gsm import Graph
+from sklearn_gsm import Graph, datasets
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -54,7 +55,14 @@ def test_the_graph_helps_on_real_tables(data_folder, script, files):
 
 
 @pytest.mark.parametrize(
-    "script", ["embedding.py", "link_prediction.py", "graph_classification.py", "forecasting.py"]
+    "script",
+    [
+        "regression.py",
+        "embedding.py",
+        "link_prediction.py",
+        "graph_classification.py",
+        "forecasting.py",
+    ],
 )
 def test_the_other_estimators_beat_their_baselines(script, capsys):
     runpy.run_path(ROOT / "examples" / script)
@@ -81,6 +89,21 @@ def test_the_benchmark_prints_accuracy_time_and_memory():
     output = run("benchmarks/run.py", ".", "--graphs", "generated-1500", "--models", *models)
     for title in ("Test accuracy", "Times as fast as tuned-pyg", "Peak memory"):
         assert title in output
+
+
+def test_the_benchmark_of_linked_tables_prints_every_model(tmp_path):
+    data = datasets.make_node_classification(200, n_features=3, class_sep=3, random_state=0)
+    nodes = pd.DataFrame(data.X).add_prefix("x").assign(id=range(200), kind=data.y.astype(str))
+    nodes.to_csv(tmp_path / "toy_nodes.csv.gz", index=False)
+    edges = pd.DataFrame(dict(zip(["source", "target"], data.adjacency.nonzero(), strict=True)))
+    edges.to_csv(tmp_path / "toy_edges.csv.gz", index=False)
+    tasks = {"kind": "accuracy", "x0": "r2"}
+    tasks = {name: {"table": "toy", "target": name, "metric": m} for name, m in tasks.items()}
+    (tmp_path / "tasks.json").write_text(json.dumps(tasks))
+    output = run("benchmarks/linked_tables.py", tmp_path, "--labels", "0.5", "--splits", "1")
+    scores = list(map(float, re.findall(r"(-?[\d.]+), [\d.]+ s", output)))
+    assert len(scores) == 6
+    assert min(scores[:3]) > 70
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
