@@ -20,6 +20,7 @@ houses = pd.DataFrame(
     {"size": rng.normal(100, 20, 2000), "garden": rng.normal(200 + 60 * appeal, 80)}
 )
 price = 2000 * houses["size"] + 100_000 * appeal + rng.normal(0, 10_000, 2000)
+price.name = "price"
 
 nearest = kneighbors_graph(places, 8)
 graph, known = Graph(houses, nearest.maximum(nearest.T)), rng.random(2000) < 0.1
