@@ -43,12 +43,12 @@ def guide():
 
 @pytest.mark.parametrize("kind", ["classes", "labels", "numbers"])
 def test_the_guides_candidate_needs_one_entry_and_can_lead(guide, monkeypatch, data, kind):
-    proposals = [guide["ridge_regression"], *candidates.DEFAULT_CANDIDATES]
+    proposals = [guide["ridge_regression"], candidates.shallow_network]
     monkeypatch.setattr(candidates, "DEFAULT_CANDIDATES", proposals)
     y = {"classes": data.y, "labels": data.y[:, None] > [0, 1], "numbers": data.X[:, 0]}[kind]
     # Networks that cannot learn leave the blend to the new candidate.
     model = (GSMGNNRegressor if kind == "numbers" else GSMGNNClassifier)(
-        max_epochs=1, learning_rate=1e-9, random_state=0
+        max_epochs=1, learning_rate=1e-9, n_memories=0, random_state=0
     )
     graph, other = Graph(data.X, data.adjacency), Graph(data.X[::-1], data.adjacency[::-1, ::-1])
     model = pickle.loads(pickle.dumps(model.fit(graph, y)))

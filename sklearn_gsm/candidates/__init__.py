@@ -10,7 +10,9 @@ from sklearn_gsm.candidates._defaults import (
     shallow_network,
 )
 from sklearn_gsm.candidates._feature_path import FeaturePath
+from sklearn_gsm.candidates._memory import MemoryCandidate
 from sklearn_gsm.candidates._network import NetworkCandidate, network_config
+from sklearn_gsm.candidates._trees import boosted_trees
 
 # Each function takes a Problem, and returns the candidates that are worth trying on it. They are
 # tried in this order, so the cheapest come first.
@@ -19,14 +21,21 @@ DEFAULT_CANDIDATES: list[Callable[[Problem], Sequence[Candidate]]] = [
     self_trained_perceptrons,
     deep_networks,
     shallow_network,
+    boosted_trees,
 ]
 
 
 def propose_candidates(problem: Problem, can_compare: bool) -> list[Candidate]:
-    """The named backbone alone, or the default list if any labels are held out to compare by."""
+    """The named backbone, or the default list if labels are held out to compare by; and the memory.
+
+    Those that read labels come last, so that the blend of the others can stand alone.
+    """
     backbone = problem.parameters.backbone
+    candidates: list[Candidate] = [MemoryCandidate()] * (
+        "labels" in problem.parameters.memory_paths
+    )
     if backbone != "auto" or not can_compare:
-        return [
-            NetworkCandidate(network_config("ppr" if backbone == "auto" else backbone, problem))
-        ]
-    return [candidate for propose in DEFAULT_CANDIDATES for candidate in propose(problem)]
+        config = network_config("ppr" if backbone == "auto" else backbone, problem)
+        return [NetworkCandidate(config), *candidates]
+    candidates += [candidate for propose in DEFAULT_CANDIDATES for candidate in propose(problem)]
+    return sorted(candidates, key=lambda candidate: candidate.reads_labels)

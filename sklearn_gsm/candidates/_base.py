@@ -74,7 +74,7 @@ class Problem:
 class Candidate(ABC):
     """One way to predict the target. Selection knows nothing of it but this interface.
 
-    A candidate holds only its settings. ``fit`` returns what it has learnt from one fold as a
+    A candidate holds its settings. ``fit`` returns what it has learnt from one fold as a
     *state*. Candidates and states are saved with the model, so they consist of arrays, numbers,
     text, lists, dicts and ``@saved`` dataclasses.
     """
@@ -103,6 +103,11 @@ class Candidate(ABC):
     def is_cheap(self) -> bool:
         """Whether all its folds are fitted before it is judged, and not one at a time."""
         return True
+
+    @property
+    def reads_labels(self) -> bool:
+        """Whether its states hold labels. It is then left out for nodes far from all of those."""
+        return False
 
     @abstractmethod
     def fit(self, problem: Problem, fold: Fold, rival_error: float | None) -> Any:
@@ -134,6 +139,10 @@ class Candidate(ABC):
     def refit(self, problem: Problem, fold: Fold, state: Any) -> Any:
         """Learn from a fold that holds out nothing, given the state from one that did."""
         return self.fit(problem, fold, None)
+
+    def finalize(self, problem: Problem, states: list[Any]) -> list[Any]:
+        """The states to keep after cross-fitting, which may now read all the labels."""
+        return states
 
     def has_given_up(self, state: Any) -> bool:
         """Whether ``fit`` gave up on its rival."""

@@ -15,11 +15,9 @@ def perceptrons(problem: Problem) -> list[NetworkCandidate]:
     configs = [network_config("ppr", problem, name="no edges", inputs="own")]
     # Enough labels can find what the reduction lost, given a stronger prior. It also draws all rows
     # towards one length, on which numbers depend far more than classes do.
-    is_reduced, has_many = (
-        problem.graph.features.shape[1] > RANK,
-        problem.n_labels >= thresholds.MANY_LABELS,
-    )
-    if has_many if is_reduced else problem.target.estimator_type == "regressor":
+    is_reduced = problem.graph.features.shape[1] > RANK
+    can_find_more = is_reduced and problem.n_labels >= thresholds.MANY_LABELS
+    if can_find_more or (problem.target.estimator_type == "regressor" and not is_reduced):
         changes = {"learning_rate": 0.01, "weight_decay": weight_decay_for(problem.n_labels, 3)}
         name = "no edges, all columns"
         configs.append(network_config("ppr", problem, name=name, inputs="features", **changes))

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_gsm.nn import rows_operand
 from sklearn_gsm.ops import LazyMatrix, Operand
 from sklearn_gsm.preprocessing import FeaturePropagation, PreparedGraph
 from sklearn_gsm.utils import row_sample
@@ -30,12 +29,12 @@ class FeaturePath:
         self._traced: dict[bytes, dict[str, tuple[Tensor, Tensor]]] = {}
 
     def vectors(self, name: str, nodes: np.ndarray) -> LazyMatrix:
-        """The features or a descriptor of the nodes. Call this before ``progress`` is first set.
+        """The features or a descriptor of the nodes. Ask for a descriptor at the path's end.
 
         Each use of the result reads the present ``progress``.
         """
         if name == "features":
-            rows = rows_operand(self.graph.features, nodes, self.graph.device, self.graph.dtype)
+            rows = self.graph.feature_rows(nodes)
             return LazyMatrix(partial(self._features_times, nodes, rows))
         if (key := nodes.tobytes()) not in self._traced:
             assert self.propagation is not None

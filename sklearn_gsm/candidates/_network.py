@@ -52,15 +52,19 @@ class NetworkCandidate(Candidate):
 
     @property
     def reads_other_nodes(self) -> bool:
-        return not self.is_cheap or bool(self.config.paths)
+        return self._reads_edges or bool(self.config.paths)
 
     @property
     def uses_edges(self) -> bool | None:
-        return not self.is_cheap or self.inputs not in ("features", "own")
+        return self._reads_edges or self.inputs not in ("features", "own")
 
     @property
     def is_cheap(self) -> bool:
-        return not backbone_class(self.config.backbone).reads_edges
+        return not self._reads_edges
+
+    @property
+    def _reads_edges(self) -> bool:
+        return backbone_class(self.config.backbone).reads_edges
 
     def fit(self, problem: Problem, fold: Fold, rival_error: float | None) -> TrainedNetwork:
         """Without held-out labels it runs all epochs, and validates on the training labels."""
@@ -69,9 +73,8 @@ class NetworkCandidate(Candidate):
         loader = NodeLoader(ReceptiveFields(config, graph), trainer.processes, trainer.rng)
         callbacks = []
         if network.memory is not None:
-            graph.nearest_neighbors(
-                config.inputs, config.n_neighbors
-            )  # One search serves all rows.
+            # One search serves all the rows that will be asked for.
+            graph.nearest_neighbors(config.inputs, config.n_neighbors)
             network.memory.write(problem.choose_cells(config.inputs, _PAPER_N_MEMORIES))
             refresh = partial(self._refresh_cells, problem, loader.fields)
             callbacks.append(("memory", Periodically(refresh, _REFRESH_EVERY, _REFRESH_EVERY)))

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_gsm.candidates import FeaturePath, NetworkCandidate
-from sklearn_gsm.memory import VIEWS, by_cell, match_cells, views_of
+from sklearn_gsm.candidates import FeaturePath, MemoryCandidate, NetworkCandidate
+from sklearn_gsm.memory import VIEWS, by_cell, match_cells, summarize, views_of
 from sklearn_gsm.preprocessing import PreparedGraph
-from sklearn_gsm.selection import Model
+from sklearn_gsm.selection import Gate, Model
 
 _N_STEPS = 16
 
@@ -36,16 +36,17 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
     rows, target = np.array([node]), model.target
     graph = model.prepare(graph, rows, model.members, model.votes is not None)
     path = FeaturePath(graph, model.propagation)
-    traces = [each.candidate.trace(each.states, path, rows, target) for each in model.used_members]
+    gate = model.gate(graph, rows)
+    traces = [each.candidate.trace(each.states, path, rows, target) for each in gate.members]
     traced_views = [path.vectors(name, rows) for name in VIEWS if model.vote_share]
 
     with torch.no_grad():
-        blended = model.blend_members(trace() for trace in traces)
+        blended = model.blend_members((trace() for trace in traces), gate)
         views = [] if model.votes is None else views_of(graph, rows)
-        prediction = model.finish(blended, views)[0].cpu().numpy()
+        prediction = model.finish(blended, views, gate.temperatures)[0].cpu().numpy()
         if output is None:
             output = int(prediction.argmax()) if target.estimator_type == "classifier" else 0
-        cell_weights, memory_share = _memory_use(model, graph, rows, blended, views, output)
+        cell_weights, memory_share = _memory_use(model, gate, graph, rows, blended, views, output)
         lengths = [view.to_dense().norm().clamp_min(1e-12) for view in traced_views]
 
     for point, weight in zip(*np.polynomial.legendre.leggauss(_N_STEPS), strict=True):
@@ -53,10 +54,12 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
         views = [
             view.to_dense() / length for view, length in zip(traced_views, lengths, strict=True)
         ]
-        on_path = model.finish(model.blend_members(trace() for trace in traces), views)[0]
+        on_path = model.finish(
+            model.blend_members((trace() for trace in traces), gate), views, gate.temperatures
+        )[0]
         if on_path.requires_grad:
             (float(weight) / 2 * target.explained_value(on_path, output)).backward()
-    by_node, by_column = path.contributions()
+    by_node, by_column = (target.explained_unit(output) * each for each in path.contributions())
     linked = np.append(graph.edges.adjacency[rows].indices, graph.edges.reverse[rows].indices)
     neighbors = np.setdiff1d(linked, rows)
     return Attribution(
@@ -66,6 +69,7 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
 
 def _memory_use(
     model: Model,
+    gate: Gate,
     graph: PreparedGraph,
     rows: np.ndarray,
     blended: Tensor,
@@ -74,18 +78,27 @@ def _memory_use(
 ) -> tuple[np.ndarray | None, float]:
     """The weight of each cell, and the memory's share of the prediction."""
     weights, share = None, 0.0
-    for member in model.members:
-        network = member.candidate
-        if isinstance(network, NetworkCandidate) and network.config.paths:
+    shares = {
+        id(member): float(each) for member, each in zip(gate.members, gate.shares, strict=True)
+    }
+    for member in sorted(model.members, key=lambda each: each.candidate.reads_labels):
+        network, own_share = member.candidate, shares.get(id(member), 0.0)
+        if isinstance(network, MemoryCandidate):
+            memory, share = member.states[0], share + own_share
+            if weights is None:
+                weights = memory.cell_weights(summarize(memory.summary, graph, rows))[0]
+        elif isinstance(network, NetworkCandidate) and network.config.paths:
             for state in member.states:
-                gate, similarity = network.read_memory(state, graph, rows, model.target)
-                share += member.share / len(member.states) * (1 - float(gate[0, 0]))
+                paths, similarity = network.read_memory(state, graph, rows, model.target)
+                share += own_share / len(member.states) * (1 - float(paths[0, 0]))
                 if weights is None:  # Without the summary, a node reads only its best cell.
                     weights = similarity[0].softmax(0)
                     if "summary" not in network.config.paths:
                         weights = (weights == weights.max()).float()
     if model.votes is not None:
-        weights, voted = by_cell(match_cells(views, model.votes.keys)[0]), model.vote_share
+        voted = model.vote_share
+        if weights is None or model.leading_network[1].cells is not None:
+            weights = by_cell(match_cells(views, model.votes.keys)[0])
         if model.target.estimator_type == "classifier":  # Probabilities are sums of positive parts.
             part = voted * float(model.votes.read(views)[0, output])
             voted = part / max(part + (1 - voted) * float(blended[0, output]), 1e-300)

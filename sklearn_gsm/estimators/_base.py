@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_gsm.estimators._format_1 import upgrade_format_1
 from sklearn_gsm.estimators._isolation import draw_seed, isolated
@@ -95,10 +95,24 @@ class GraphEstimator(PickledByPublicName, BaseEstimator):
                 f"sklearn-gsm reads formats up to {FORMAT_VERSION}. Upgrade sklearn-gsm to load it."
             )
         state = upgrade_format_1(state) if state["format"] == 1 else state
+        if "fitted" not in state:
+            raise ValueError("This model was saved by an unreleased version. Fit it again.")
         self.__dict__.update(state["attributes"])
         for name, key in _SAVED_NAMES.items():
             if key in state["fitted"]:
                 setattr(self, name, from_plain(state["fitted"][key]))
+
+
+class CandidatesMixin:
+    """For estimators that choose among candidates. The table is saved as plain rows."""
+
+    _candidates: list[dict[str, Any]]
+
+    @property
+    def candidates_(self) -> pd.DataFrame:
+        """What was tried, and how it did on held-out labels."""
+        check_is_fitted(self)
+        return pd.DataFrame(self._candidates).set_index("candidate")
 
 
 def finite(values: np.ndarray) -> np.ndarray:

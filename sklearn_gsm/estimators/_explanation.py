@@ -70,15 +70,17 @@ class Explanation:
     def _summary(self) -> tuple[str, dict[str, pd.DataFrame]]:
         claim, likeliest = f"is {self.output}, with probability {self.value:.1%}", pd.DataFrame()
         if self.probabilities is None:
-            claim = f"has {self.value:.4g} as its predicted {self.output or 'value'}"
+            claim = f"has {self.value:,.6g} as its predicted {self.output or 'value'}"
         else:
             likeliest = self.probabilities.nlargest(_N_SHOWN).to_frame()
+            if isinstance(self.prediction, list) or self.prediction != self.output:
+                claim = f"has a probability of {self.value:.1%} for {self.output}"
         headline = (
             f"Node {self.id} {claim}: {self.local_share:.0%} from itself and its neighbourhood, "
             f"{self.memory_share:.0%} from the memory."
         )
         votes = ["top_class", "top_share"] if len(likeliest) else [f"votes_{self.output}"]
-        shown = ["weight", "medoid", "n_nodes", *votes]
+        shown = ["weight", "medoid", "label", "n_nodes", *votes]
         tables = {
             "Classes": likeliest,
             "Columns": self.features.to_frame(),

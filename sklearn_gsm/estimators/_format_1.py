@@ -22,7 +22,9 @@ def upgrade_format_1(state: Plain) -> Plain:
         fitted["preprocessor"] = _preprocessor(attributes.pop("_reader"))
     if "members" in model:  # GSMGNNClassifier
         memory = attributes.pop("memory_")
-        fitted["memory"] = tagged("memory", memory and memory | {"are_probabilities": True})
+        fitted["memory"] = tagged(
+            "memory", memory and memory | {"labels": None, "views": None, "are_probabilities": True}
+        )
         fitted["predictions"] = attributes.pop("_probabilities")
         fitted["candidates"] = attributes.pop("_table")
         model = _node_model(model, attributes["classes_"])
@@ -37,6 +39,7 @@ def upgrade_format_1(state: Plain) -> Plain:
     elif "recipe" in model:  # GraphClassifier
         steps = _columns(attributes.pop("_encoding"), attributes.pop("_scaling"))
         fitted["preprocessor"] = tagged("collection preprocessor", steps | {"edge_scaling": None})
+        fitted["candidates"] = [{"candidate": "networks", "share": 1.0}]
         model = _graph_model(model, attributes["classes_"])
     else:  # GraphForecaster
         fitted |= {"profile": None, "step": None}
@@ -65,7 +68,7 @@ def _preprocessor(reader: Plain) -> Plain | None:
         counts = np.ones(reader["table"].shape[0], dtype=int)
         return tagged("table preprocessor", steps | {"table_counts": counts})
     steps |= {kind: tagged(kind, reader[kind]) for kind in ("structure", "identity")}
-    return tagged("graph preprocessor", steps | {"edge_scaling": None})
+    return tagged("graph preprocessor", steps | {"edge_scaling": None, "recognizer": None})
 
 
 def _propagation(description: Plain | None) -> Plain | None:
@@ -94,7 +97,9 @@ def _member(old: Plain) -> Plain | None:
         kind, {"config": tagged("network config", recipe), "spreads_labels": spreads}
     )
     states = list(map(_network, old["networks"]))
-    return tagged("member", old | {"candidate": candidate, "states": states})
+    return tagged(
+        "member", old | {"candidate": candidate, "states": states, "fallback_share": old["share"]}
+    )
 
 
 def _node_model(model: Plain, classes: np.ndarray) -> Plain | None:
@@ -103,6 +108,8 @@ def _node_model(model: Plain, classes: np.ndarray) -> Plain | None:
         "propagation": _propagation(model["description"]),
         "members": list(map(_member, model["members"])),
         "votes": tagged("votes", model["votes"]),
+        "fallback_temperature": model["temperature"],
+        "reach": None,
     }
     return tagged("model", model | parts)
 
@@ -112,5 +119,7 @@ def _graph_model(model: Plain, classes: np.ndarray) -> Plain | None:
         "target": tagged("classes", {"names": classes}),
         "config": tagged("network config", model["recipe"]),
         "networks": list(map(_network, model["networks"])),
+        "subtrees": None,
+        "subtree_share": 0.0,
     }
     return tagged("graph model", model | parts)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.candidates import Problem
 from sklearn_gsm.estimators._attribution import attribute
-from sklearn_gsm.estimators._base import GraphEstimator, finite
+from sklearn_gsm.estimators._base import CandidatesMixin, GraphEstimator, finite
 from sklearn_gsm.estimators._explanation import Explanation, explain_node
 from sklearn_gsm.estimators._isolation import isolated
 from sklearn_gsm.estimators._memory import describe_memory
@@ -29,7 +29,7 @@ from sklearn_gsm.targets import (
 from sklearn_gsm.training import ProcessGroup
 
 
-class NodeEstimator(GraphEstimator):
+class NodeEstimator(CandidatesMixin, GraphEstimator):
     """Predicts a target for the nodes of a graph. ``GSMGNNClassifier`` has the parameters."""
 
     _tunes_networks: ClassVar = True
@@ -147,7 +147,12 @@ class NodeEstimator(GraphEstimator):
             _name_by_index(graph, X)
             probe, automatic = Probe(labels, validation, trainer), self.preprocessing is not None
             preprocessor, prepared, nodes = fit_preprocessor(
-                graph, automatic, self.n_neighbors, trainer.device, partial(choose_scaling, probe)
+                graph,
+                automatic,
+                self.n_neighbors,
+                trainer.device,
+                partial(choose_scaling, probe),
+                "labels" in parameters.memory_paths,
             )
             probe.labels = probe.labels.moved_to(nodes)
             problem = Problem(prepared, labels.moved_to(nodes), parameters, trainer)
@@ -187,12 +192,6 @@ class NodeEstimator(GraphEstimator):
         choices = describe_choices(model, selection.table)
         self.choices_ = Bunch(scaling=preprocessor.scaling.name, **choices)
         self.memory_ = describe_memory(selection, graph, preprocessor)
-
-    @property
-    def candidates_(self) -> pd.DataFrame:
-        """What was tried, and how it did on held-out labels."""
-        check_is_fitted(self)
-        return pd.DataFrame(self._candidates).set_index("candidate")
 
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """The prediction for each row, in the form of y.

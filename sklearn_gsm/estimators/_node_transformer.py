@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_scalar
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -106,11 +106,15 @@ class NodeTransformer(
         """The features of all nodes, and the rows whose labels were read."""
         values = as_label_array(y, graph)
         values = values[:, 0] if values.shape[1:] == (1,) else values
-        # The rows of a part are all labelled, or the estimator will refuse them. Where -1 may be
-        # a real label, a classifier asks what it means, and a regressor takes it as a value.
-        is_whole = len(graph) == graph.n_nodes and values.ndim == 1
-        labelled = find_unmarked(values) if is_whole else None
-        labelled = ~is_blank(values) if labelled is None else labelled
+        labelled = ~is_blank(values)
+        # The rows of a part are all labelled, or the estimator will refuse them.
+        if (
+            len(graph) == graph.n_nodes
+            and values.ndim == 1
+            and not _is_for_numbers(transformer, values)
+        ):
+            unmarked = find_unmarked(values)  # Where -1 is ambiguous, a classifier asks about it.
+            labelled = labelled if unmarked is None else unmarked
         rows = graph.rows[labelled]
         seen = self._input(take_rows(graph.features, rows))
         features = as_table(transformer.fit_transform(seen, tidy(values[labelled])))
@@ -273,6 +277,18 @@ class NodeTransformer(
         tags.input_tags = get_tags(self.transformer).input_tags
         tags.target_tags.required = self._is_supervised()
         return tags
+
+
+def _is_for_numbers(transformer: Any, values: np.ndarray) -> bool:
+    """Whether y is a regressor's, in which -1 is a value, as far as the step and y show that."""
+    settings = transformer.get_params(deep=True).values()
+    names = {each if isinstance(each, str) else getattr(each, "__name__", "") for each in settings}
+    if any(name == "continuous" or name.endswith("_regression") for name in names):
+        return True
+    if any(isinstance(each, BaseEstimator) and is_regressor(each) for each in settings):
+        return True
+    known = tidy(values[~is_blank(values)])
+    return known.dtype.kind == "f" and bool((known != np.floor(known)).any())
 
 
 def _with_columns(X: Any) -> Any:

@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 from sklearn_gsm.nn import BACKBONES, PAPER_PATHS, TUNABLE
 
 DEFAULT_N_NEIGHBORS = 20
-MEMORY_PATHS = (*PAPER_PATHS, "votes")
+MEMORY_PATHS = ("labels", *PAPER_PATHS, "votes")
 
 
 def _integer(lowest: int, highest: float) -> tuple[Callable[[Any], bool], str]:
@@ -83,10 +83,11 @@ def read_parameters(parameters: dict[str, Any]) -> Bunch:
     if n_memories == "auto":
         n_memories = getattr(parameters["clusterer"], "n_clusters", None)
     if isinstance(paths, str):
-        paths = ["votes" if paths == "auto" else paths]
+        paths = ["labels", "votes"] if paths == "auto" else [paths]
     paths = [path for path in MEMORY_PATHS if path in paths and n_memories != 0]
     given = {name: parameters[name] for name in TUNABLE if parameters[name] != "auto"}
-    return Bunch(**parameters | {"n_memories": n_memories, "memory_paths": paths, "given": given})
+    read = {"n_memories": n_memories, "memory_paths": paths, "given": given}
+    return Bunch(**parameters | read, has_automatic_paths=parameters["memory_paths"] == "auto")
 
 
 def comparable(parameters: Bunch) -> str:

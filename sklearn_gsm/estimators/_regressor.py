@@ -12,8 +12,8 @@ class GSMGNNRegressor(RegressorMixin, NodeEstimator):
     It is ``GSMGNNClassifier`` with the squared error as its loss, and takes the same parameters
     except ``class_weight``. Only None and NaN mark unlabelled rows; -1 is a value like any other.
 
-    Each column of y is standardised, so results do not depend on its unit or offset. Up to three
-    values that lie further from the rest than the rest is wide count as the nearest of the rest.
+    Each column of y is standardised, so results do not depend on its unit or offset. One or two
+    values that lie over ten times the others' range away from them count as the nearest of those.
 
     Attributes
     ----------

@@ -3,6 +3,7 @@
 from sklearn.utils import Bunch
 
 from sklearn_gsm.graph import Graph
+from sklearn_gsm.nn import PAPER_PATHS
 from sklearn_gsm.utils import check_addressable, check_memory
 
 
@@ -27,7 +28,7 @@ def check_sizes(graph: Graph, n_outputs: int, parameters: Bunch) -> None:
         f"The weights for {width:,} columns and a hidden size of {hidden:,}",
         "Use fewer columns, or lower hidden_size or n_layers.",
     )
-    if graph.adjacency is None or set(parameters.memory_paths) - {"votes"}:
+    if graph.adjacency is None or set(parameters.memory_paths) & set(PAPER_PATHS):
         what = f"Linking {nodes} with {k:,} neighbours each"
         check_addressable(2 * n_nodes * min(k, n_nodes), what)
         check_memory(24 * n_nodes * min(k, n_nodes), what, "Lower n_neighbors.")

@@ -136,7 +136,7 @@ class Graph(PickledByPublicName):
             "graph.loc[its.index].",
             *[
                 "If it has the index of the table X that the rows came from, reorder it with "
-                ".loc[X.index], before any selection or split."
+                ".loc[X.index] or, for a part of a graph, with .loc[X.index[part.rows]]."
             ]
             * len(self._indexes),
         ]

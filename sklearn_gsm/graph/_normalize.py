@@ -5,11 +5,17 @@ from scipy import sparse
 
 
 def with_self_loops(
-    adjacency: sparse.csr_array, weight: float | np.ndarray = 1.0
+    adjacency: sparse.csr_array, weight: float | np.ndarray = 1.0, at: np.ndarray | None = None
 ) -> sparse.csr_array:
-    """Give a loop to each node that has none."""
-    missing = (adjacency.diagonal() == 0) * weight
-    return adjacency + sparse.diags_array(missing.astype(adjacency.dtype), format="csr")
+    """Give a loop to each node that has none. If these are some rows, ``at`` has their nodes."""
+    rows = np.arange(adjacency.shape[0] + 1, dtype=np.int32)
+    is_missing = (adjacency if at is None else adjacency[:, at]).diagonal() == 0
+    loops = (
+        (is_missing * weight).astype(adjacency.dtype),
+        rows[:-1] if at is None else at.astype(np.int32),
+        rows,
+    )
+    return adjacency + sparse.csr_array(loops, shape=adjacency.shape)
 
 
 def mean_operator(adjacency: sparse.csr_array) -> sparse.csr_array:

@@ -33,7 +33,7 @@ class Relation:
         """The adjacency with every edge turned around."""
         return self.adjacency.T.tocsr() if self.is_directed else self.adjacency
 
-    @property
+    @cached_property
     def both_ways(self) -> sparse.csr_array:
         """The adjacency with every edge in both directions."""
         return self.adjacency.maximum(self.reverse) if self.is_directed else self.adjacency

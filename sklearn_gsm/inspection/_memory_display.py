@@ -13,7 +13,7 @@ _STEP = (3.0, 3.3)  # between the centres of two cells of radius 1
 
 
 class MemoryDisplay:
-    """The most used cells: each medoid, coloured by its cell's top class, amid its ego-graph.
+    """The most used cells: each medoid, coloured by its class, amid its ego-graph.
 
     Parameters
     ----------
@@ -44,16 +44,15 @@ class MemoryDisplay:
         n_columns = -(-len(shown) // n_rows)
         (self.ax_,) = make_axes(ax, 1, (1.8 * n_columns, 2 * n_rows))
         self.figure_ = self.ax_.figure
-        tops = shown["top_class"].unique().tolist() if "top_class" in shown else []
+        # A labelled cell goes by its medoid's class, and any other by its users' likeliest one.
+        has_classes = self.memory.are_probabilities and _has_single_labels(self.memory)
+        classes = shown.get("label" if has_classes else "top_class")
+        tops = [] if classes is None else classes.unique().tolist()
         for place, (cell, row) in enumerate(shown.to_dict("index").items()):
             lines = [f"around {as_text(row['medoid'], 15)}", f"used by {row['n_nodes']:,} nodes"]
-            color = FOR
-            if tops:
-                lines.append(f"{row['top_share']:.0%} {as_text(row['top_class'], 17)}")
-                rank = tops.index(row["top_class"])
-                color = f"C{rank}" if rank < 10 else NEUTRAL
-            elif self.memory.votes is not None:
-                lines.append(f"mean {self.memory.votes[cell, 0]:.4g}")
+            lines.append(self._caption(cell, row))
+            rank = tops.index(classes[cell]) if tops else None
+            color = FOR if rank is None else f"C{rank}" if rank < 10 else NEUTRAL
             center = np.array([place % n_columns, -(place // n_columns)]) * _STEP
             self._draw(self.memory.edges[cell], center, color, "\n".join(lines))
         self.ax_.set_xlim(-1.5, n_columns * _STEP[0] - 1.5)
@@ -61,6 +60,18 @@ class MemoryDisplay:
         self.ax_.set_aspect("equal")
         self.ax_.set_axis_off()
         return self
+
+    def _caption(self, cell: int, row: dict[str, Any]) -> str:
+        """The medoid's label if it is one value, and otherwise what the cell's users predict."""
+        memory = self.memory
+        if _has_single_labels(memory):
+            label = row["label"] if memory.are_probabilities else f"{row['label']:.4g}"
+            return f"labelled {as_text(label, 15)}"
+        if memory.votes is None:
+            return ""
+        if memory.are_probabilities:
+            return f"{row['top_share']:.0%} {as_text(row['top_class'], 17)}"
+        return f"mean {memory.votes[cell, 0]:.4g}"
 
     def _draw(self, edges: sparse.csr_array, center: np.ndarray, color: str, text: str) -> None:
         edges = sparse.csr_array(edges + edges.T)
@@ -88,3 +99,7 @@ def _rings(edges: sparse.csr_array) -> np.ndarray:
         angles = np.linspace(0, 2 * np.pi, len(ring), endpoint=False)
         points[ring[np.argsort(keys)]] = radius * np.column_stack([np.sin(angles), np.cos(angles)])
     return points
+
+
+def _has_single_labels(memory: Memory) -> bool:
+    return memory.labels is not None and memory.labels.ndim == 1

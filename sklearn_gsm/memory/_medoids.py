@@ -34,9 +34,9 @@ def choose_medoids(
     for _ in range(_MAX_ROUNDS):
         cluster = distances[medoids].argmin(axis=0)
         cluster[medoids] = np.arange(n_medoids)  # Identical rows must not empty a cluster.
-        inside = cluster == np.arange(n_medoids)[:, None]
-        costs = np.where(inside, inside.astype(distances.dtype) @ distances, np.inf)
-        previous, medoids = medoids, costs.argmin(axis=1)
+        groups = np.split(np.argsort(cluster, kind="stable"), np.bincount(cluster).cumsum()[:-1])
+        centers = [rows[distances[rows[:, None], rows].sum(axis=0).argmin()] for rows in groups]
+        previous, medoids = medoids, np.array(centers)
         if np.array_equal(previous, medoids):
             break
     return np.sort(medoids)

@@ -2,7 +2,7 @@
 
 from sklearn_gsm.nn._activations import relu_dropout
 from sklearn_gsm.nn._config import TUNABLE, NetworkConfig
-from sklearn_gsm.nn._hops import NetworkInput, rows_operand
+from sklearn_gsm.nn._hops import NetworkInput
 from sklearn_gsm.nn._layers import Dense
 from sklearn_gsm.nn._memory import PAPER_PATHS, GraphMemory
 from sklearn_gsm.nn._network import GSMNetwork

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from operator import add
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy import sparse
 from torch import Tensor
 
 from sklearn_gsm.graph import Field
-from sklearn_gsm.ops import LazyMatrix, Operand, SparseOperator, times, to_operand, to_tensor
-from sklearn_gsm.utils import Features, row_blocks, thresholds
+from sklearn_gsm.ops import Operand, SparseOperator, rows_operand, times, to_tensor
+from sklearn_gsm.utils import Features, thresholds
 
 
 class Hop:
@@ -132,26 +132,3 @@ class NetworkInput:
 def first_rows(values: Tensor, n_rows: int) -> Tensor:
     """``values[:n_rows]``. A slice of everything would still cost a copy in the backward pass."""
     return values if len(values) == n_rows else values[:n_rows]
-
-
-def rows_operand(
-    features: Features, rows: np.ndarray, device: torch.device, dtype: torch.dtype
-) -> Operand:
-    """``features[rows]``, which is not copied if it is large and dense."""
-    if sparse.issparse(features) or len(rows) * features.shape[1] <= thresholds.MAX_COPIED:
-        return to_operand(features[rows], device, dtype)
-    return LazyMatrix(partial(_times_in_blocks, features, rows, device, dtype))
-
-
-def _times_in_blocks(
-    features: Features,
-    rows: np.ndarray,
-    device: torch.device,
-    dtype: torch.dtype,
-    weight: Tensor | None,
-) -> Tensor:
-    """``features[rows] @ weight``, as ``LazyMatrix`` calls it."""
-    if weight is None:
-        return to_tensor(features[rows], device, dtype)
-    blocks = row_blocks(len(rows), features.shape[1])
-    return torch.cat([to_tensor(features[rows[block]], device, dtype) @ weight for block in blocks])

@@ -7,6 +7,7 @@ from sklearn_gsm.ops._sparse import (
     LazyMatrix,
     Operand,
     SparseOperator,
+    rows_operand,
     times,
     to_operand,
     to_tensor,

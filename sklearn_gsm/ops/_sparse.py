@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from sklearn_gsm.utils import Matrix
+from sklearn_gsm.utils import Features, Matrix, row_blocks, thresholds
 
 CPU = torch.device("cpu")
 
@@ -126,3 +126,26 @@ def to_operand(
     if sparse.issparse(matrix):
         return SparseOperator(matrix, device=device, dtype=dtype)
     return to_tensor(matrix, device, dtype)
+
+
+def rows_operand(
+    features: Features, rows: np.ndarray, device: torch.device, dtype: torch.dtype
+) -> Operand:
+    """``features[rows]``, which is not copied if it is large and dense."""
+    if sparse.issparse(features) or len(rows) * features.shape[1] <= thresholds.MAX_COPIED:
+        return to_operand(features[rows], device, dtype)
+    return LazyMatrix(partial(_times_in_blocks, features, rows, device, dtype))
+
+
+def _times_in_blocks(
+    features: Features,
+    rows: np.ndarray,
+    device: torch.device,
+    dtype: torch.dtype,
+    weight: Tensor | None,
+) -> Tensor:
+    """``features[rows] @ weight``, as ``LazyMatrix`` calls it."""
+    if weight is None:
+        return to_tensor(features[rows], device, dtype)
+    blocks = row_blocks(len(rows), features.shape[1])
+    return torch.cat([to_tensor(features[rows[block]], device, dtype) @ weight for block in blocks])

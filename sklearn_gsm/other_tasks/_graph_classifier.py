@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_gsm.estimators import GraphEstimator, finite, isolated
+from sklearn_gsm.estimators import CandidatesMixin, GraphEstimator, finite, isolated
 from sklearn_gsm.graph import Graph, Relation, merge_graphs
 from sklearn_gsm.other_tasks._whole_graphs import Collection, GraphModel
 from sklearn_gsm.preprocessing import (
@@ -33,12 +33,13 @@ from sklearn_gsm.utils import Table, row_names, saved
 _DEFAULT_BATCH_SIZE = 128
 
 
-class GraphClassifier(ClassifierMixin, GraphEstimator):
+class GraphClassifier(ClassifierMixin, CandidatesMixin, GraphEstimator):
     """Classify whole graphs, such as molecules. X is a list with a ``Graph`` for each sample.
 
     The "residual" backbone gives each node a vector. These are pooled over each graph, and a
     readout turns that and the graph's size into class scores. Up to three networks are averaged,
-    each stopped on the fifth of the labels that it does not train on.
+    each stopped on the fifth of the labels that it does not train on. They are blended with a
+    linear model of Weisfeiler-Lehman subtree counts.
 
     Parameters
     ----------
@@ -58,6 +59,8 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
     Attributes
     ----------
     classes_ : ndarray
+    candidates_ : DataFrame
+        The scores of the networks and of the counts on held-out graphs, and their shares.
     history_ : skorch History
         The epochs of the first network.
     n_features_in_ : int
@@ -121,11 +124,11 @@ class GraphClassifier(ClassifierMixin, GraphEstimator):
             direction = "both" if prepared.edges.is_directed else "out"
             config = self._network_config("graphs", backbone="residual", direction=direction)
             batch_size = self.batch_size or _DEFAULT_BATCH_SIZE
-            model = GraphModel.fit(
+            model, table = GraphModel.fit(
                 Collection(prepared, offsets), labels, config, batch_size, trainer
             )
         self._check_columns(merged, reset=True)
-        self._model, self._preprocessor = model, preprocessor
+        self._model, self._preprocessor, self._candidates = model, preprocessor, table
         self.classes_, self.history_ = labels.target.names, model.networks[0].history
         return self
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -19,11 +19,12 @@ from sklearn_gsm.nn import (
     relu_dropout,
 )
 from sklearn_gsm.ops import SparseOperator
+from sklearn_gsm.other_tasks._subtree_counts import SubtreeModel
 from sklearn_gsm.preprocessing import PreparedGraph
-from sklearn_gsm.selection import blend, make_folds
+from sklearn_gsm.selection import best_share, blend, describe_candidate, make_folds
 from sklearn_gsm.targets import Fold, Labels, Target, join_labels
 from sklearn_gsm.training import Epochs, Step, TrainedNetwork, Trainer, labelled_step
-from sklearn_gsm.utils import saved
+from sklearn_gsm.utils import saved, thresholds
 
 _NODES_AT_ONCE = 100_000
 _MAX_NETWORKS = 3
@@ -78,10 +79,13 @@ class _Network(nn.Module):
         return self.head(relu_dropout(self.readout(pooled), self.dropout, self.training))
 
 
-@saved("graph model", "target config size_range size_mean size_scale networks temperature")
+@saved(
+    "graph model",
+    "target config size_range size_mean size_scale networks temperature subtrees subtree_share",
+)
 @dataclass
 class GraphModel:
-    """A network for each fold, whose calibrated predictions are averaged."""
+    """A network for each fold, whose predictions are averaged and blended with subtree counts'."""
 
     target: Target
     config: NetworkConfig
@@ -90,6 +94,8 @@ class GraphModel:
     size_scale: np.ndarray
     networks: list[TrainedNetwork]
     temperature: float
+    subtrees: SubtreeModel | None = None
+    subtree_share: float = 0.0
 
     @classmethod
     def fit(
@@ -99,8 +105,8 @@ class GraphModel:
         config: NetworkConfig,
         batch_size: int,
         trainer: Trainer,
-    ) -> Self:
-        """The ``rows`` of the labels are the numbers of graphs."""
+    ) -> tuple[Self, list[dict[str, Any]]]:
+        """The model, and the rows of ``candidates_``. The labels' ``rows`` number graphs."""
         sizes = graphs.sizes()
         scales = np.quantile(sizes, [0, 1], axis=0), sizes.mean(0), sizes.std(0).clip(0.02)
         model = cls(labels.target, config, *scales, [], 1.0)
@@ -110,7 +116,16 @@ class GraphModel:
         )
         held_out = join_labels(fold.held_out for fold in folds)
         model.temperature = labels.target.fit_temperature(scores, held_out)
-        return model
+        if not len(held_out):
+            return model, [describe_candidate("networks", scores[:0], held_out) | {"share": 1.0}]
+        networks = labels.target.temper(scores, model.temperature)
+        model.subtrees, counts = SubtreeModel.fit(graphs.graph, graphs.offsets, labels, folds)
+        share = best_share(networks, counts, held_out, trainer.rng, thresholds.NETWORK_OPTIMISM)
+        model.subtree_share = share
+        return model, [
+            describe_candidate("networks", networks, held_out) | {"share": 1 - share},
+            describe_candidate("subtree counts", counts, held_out) | {"share": share},
+        ]
 
     def _add_network(
         self, graphs: Collection, fold: Fold, batch_size: int, trainer: Trainer
@@ -150,4 +165,8 @@ class GraphModel:
             inputs = graphs.cut(self.config, np.arange(start, end), sizes)
             scores = (network(inputs).double() for network in networks)
             parts.append(blend(self.target.temper(each, self.temperature) for each in scores))
-        return torch.cat(parts).cpu().numpy()
+        predictions, share = torch.cat(parts).cpu(), self.subtree_share
+        if self.subtrees is not None:
+            counts = self.subtrees.predict(graphs.graph, graphs.offsets, self.target)
+            predictions = blend([predictions, counts], [1 - share, share])
+        return predictions.numpy()

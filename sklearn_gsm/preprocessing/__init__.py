@@ -9,6 +9,7 @@ from sklearn_gsm.preprocessing._descriptors import (
     FeaturePropagation,
 )
 from sklearn_gsm.preprocessing._edges import EdgeScaling, divided
+from sklearn_gsm.preprocessing._ego_summary import EgoSummary, ReadRows, mean_operators
 from sklearn_gsm.preprocessing._encoding import Encoding, as_numbers, fit_and_encode
 from sklearn_gsm.preprocessing._prepared import PreparedGraph
 from sklearn_gsm.preprocessing._preprocessors import PreparedRows, Preprocessor, fit_preprocessor

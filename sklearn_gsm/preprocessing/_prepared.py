@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from sklearn_gsm.graph import Relation, Terms, diffusion_operator, merge_relations
-from sklearn_gsm.ops import cosine_neighbors, to_tensor
+from sklearn_gsm.ops import Operand, cosine_neighbors, rows_operand, to_tensor
 from sklearn_gsm.utils import Features, cached
 
 MakeTerms = Callable[[Sequence[Relation]], Terms]
@@ -30,6 +31,8 @@ class PreparedGraph:
     n_linked : int or None
         For a table without edges of its own, the number of rows that were linked in the fit.
         Later rows gather from those, and nothing gathers from them.
+    has_structure_features : bool
+        In a fit, whether the features were made from the edges.
     """
 
     def __init__(
@@ -39,11 +42,13 @@ class PreparedGraph:
         device: torch.device,
         dtype: torch.dtype = torch.float32,
         n_linked: int | None = None,
+        find_fitted: Callable[["PreparedGraph"], np.ndarray] | None = None,
     ) -> None:
         self.features, self.relations, self.edges = features, relations, merge_relations(relations)
         self.device, self.dtype, self.n_linked = device, dtype, n_linked
         self.n_nodes = features.shape[0]
         self.descriptors: Mapping[str, np.ndarray] = {}
+        self._find_fitted, self.has_structure_features = find_fitted, False
         self._steps: dict[str, sparse.csr_array] = {}
         self._terms: dict[tuple[MakeTerms, str], Terms] = {}
         self._neighbors: dict[tuple[str, int], np.ndarray] = {}
@@ -52,6 +57,21 @@ class PreparedGraph:
     def is_table(self) -> bool:
         """Whether the edges were made from the features."""
         return self.n_linked is not None
+
+    @cached_property
+    def fitted_nodes(self) -> np.ndarray:
+        """For each node, its number in the fitted graph, or -1 if it is not recognised."""
+        return np.arange(self.n_nodes) if self._find_fitted is None else self._find_fitted(self)
+
+    def from_fitted(self, values: np.ndarray) -> np.ndarray:
+        """A copy of values for the fitted nodes, in this graph's order and zero for other nodes."""
+        found = values[self.fitted_nodes]
+        found[self.fitted_nodes < 0] = 0
+        return found
+
+    def feature_rows(self, nodes: np.ndarray) -> Operand:
+        """The features of the nodes, in a form that multiplies tensors."""
+        return rows_operand(self.features, nodes, self.device, self.dtype)
 
     def with_descriptors(self, descriptors: Mapping[str, np.ndarray]) -> Self:
         """The same graph with these descriptors."""

@@ -16,6 +16,7 @@ from sklearn_gsm.preprocessing._identity import Identity
 from sklearn_gsm.preprocessing._linking import attach_rows, distinct_rows, link_rows, row_keys
 from sklearn_gsm.preprocessing._prepared import PreparedGraph
 from sklearn_gsm.preprocessing._profile import ColumnProfile
+from sklearn_gsm.preprocessing._recognition import NodeRecognizer
 from sklearn_gsm.preprocessing._scaling import Scaling
 from sklearn_gsm.preprocessing._structure import Structure
 from sklearn_gsm.utils import Features, LazyRows, Matrix, Table, saved, take_rows, thresholds
@@ -34,12 +35,16 @@ class PreparedRows(NamedTuple):
     n_fitted: int
 
 
-@saved("graph preprocessor", "structure encoding scaling adjacency edge_scaling identity profile")
+@saved(
+    "graph preprocessor",
+    "structure encoding scaling adjacency edge_scaling identity profile recognizer",
+)
 @dataclass
 class GraphPreprocessor:
     """For a graph with edges, which it keeps, beside the means to recognise its features.
 
     Without an ``edge_scaling`` or a ``profile``, later edges or columns are taken as they come.
+    Only a model that holds labels has a ``recognizer``.
     """
 
     structure: Structure | None
@@ -49,6 +54,7 @@ class GraphPreprocessor:
     edge_scaling: EdgeScaling | None
     identity: Identity
     profile: ColumnProfile | None
+    recognizer: NodeRecognizer | None = None
 
     @property
     def edge_unit(self) -> float:
@@ -79,8 +85,14 @@ class GraphPreprocessor:
                 "predict(X, adjacency=A). For some nodes only, pass Graph(X, A)[rows]."
             )
         lazily = _is_mapped(graph) or len(graph) < thresholds.FEW_ROWS_SHARE * graph.n_nodes
-        prepare = partial(_prepare, encoded, self.scaling, lazily, adjacency, device)
+        find = None if unchanged or graph.adjacency is None else partial(self._find, graph, encoded)
+        prepare = partial(_prepare, encoded, self.scaling, lazily, adjacency, device, find)
         return PreparedRows(prepare, graph.rows, unchanged * graph.n_nodes)
+
+    def _find(self, graph: Graph, encoded: Features, prepared: PreparedGraph) -> np.ndarray:
+        assert self.recognizer is not None
+        fitted = Relation(self.adjacency)
+        return self.recognizer.find(graph, encoded, prepared.features, prepared.edges, fitted)
 
 
 @saved(
@@ -152,6 +164,7 @@ def fit_preprocessor(
     n_neighbors: int,
     device: torch.device,
     choose_scaling: ChooseScaling | None = None,
+    recognizes_nodes: bool = False,
 ) -> tuple[Preprocessor, PreparedGraph, np.ndarray]:
     """The preprocessor, the prepared graph, and the node in it of each row of the whole graph.
 
@@ -174,7 +187,11 @@ def fit_preprocessor(
     if adjacency is not None:
         steps = structure, encoding, scaling, adjacency, edge_scaling, Identity.of(encoded), profile
         prepared = _prepare(encoded, scaling, _is_mapped(graph), adjacency, device)
-        return GraphPreprocessor(*steps), prepared, np.arange(graph.n_nodes)
+        prepared.has_structure_features = structure is not None
+        recognizer = (
+            NodeRecognizer.fit(graph, encoded, prepared.features) if recognizes_nodes else None
+        )
+        return GraphPreprocessor(*steps, recognizer), prepared, np.arange(graph.n_nodes)
 
     # Equal rows are one node. Apart, they would differ by their place in the table.
     first, nodes = distinct_rows(features := scaling.transform(encoded))
@@ -185,11 +202,16 @@ def fit_preprocessor(
 
 
 def _prepare(
-    encoded: Features, scaling: Scaling, lazily: bool, edges: sparse.csr_array, device: torch.device
+    encoded: Features,
+    scaling: Scaling,
+    lazily: bool,
+    edges: sparse.csr_array,
+    device: torch.device,
+    find_fitted: Any = None,
 ) -> PreparedGraph:
     lazy = LazyRows(encoded, scaling.transform, encoded.shape[1])
     features = lazy if lazily and scaling.is_dense else scaling.transform(encoded)
-    return PreparedGraph(features, [Relation(edges)], device)
+    return PreparedGraph(features, [Relation(edges)], device, find_fitted=find_fitted)
 
 
 def _similarity(edges: sparse.csr_array) -> list[Relation]:

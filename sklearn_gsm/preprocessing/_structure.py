@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from sklearn_gsm.graph import mean_operator, pagerank, undirected
+from sklearn_gsm.preprocessing._spectral import spectral_positions
 from sklearn_gsm.utils import cached, saved
 
-_N_POSITIONS = 16
 ROLES = (
     "out-degree",
     "in-degree",
@@ -44,12 +43,7 @@ class Structure:
     @cached
     def fit(cls, adjacency: sparse.csr_array, ids: pd.Index) -> Self:
         edges = undirected(adjacency)
-        degrees = edges.sum(axis=1)
-        # Padded degrees keep small components from taking up the leading coordinates.
-        damping = sparse.diags_array((degrees + degrees.mean() + 1) ** -0.5)
-        vectors, values, _ = randomized_svd(damping @ edges @ damping, _N_POSITIONS, random_state=0)
-        positions = normalize(vectors * values * (degrees > 0)[:, None]).astype(np.float32)
-        return cls(ids.to_numpy(), edges.astype(bool), positions)
+        return cls(ids.to_numpy(), edges.astype(bool), spectral_positions(edges))
 
     def transform(self, adjacency: sparse.csr_array, ids: pd.Index) -> np.ndarray:
         edges = undirected(adjacency)

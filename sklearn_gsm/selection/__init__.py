@@ -1,8 +1,8 @@
 """Choose among the candidates on held-out labels, and blend and calibrate them."""
 
-from sklearn_gsm.selection._blend import blend
+from sklearn_gsm.selection._blend import best_share, blend
 from sklearn_gsm.selection._folds import make_folds
-from sklearn_gsm.selection._model import Model
+from sklearn_gsm.selection._model import Gate, Model
 from sklearn_gsm.selection._probe import Probe, choose_scaling
-from sklearn_gsm.selection._report import describe_choices
+from sklearn_gsm.selection._report import describe_candidate, describe_choices
 from sklearn_gsm.selection._select import Selection, select_model

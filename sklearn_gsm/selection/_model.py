@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,25 +11,29 @@ from torch import Tensor
 
 from sklearn_gsm.candidates import Candidate, NetworkCandidate
 from sklearn_gsm.memory import Votes, views_of
+from sklearn_gsm.ops import to_tensor
 from sklearn_gsm.preprocessing import RANK, FeaturePropagation, PreparedGraph
 from sklearn_gsm.selection._blend import blend
+from sklearn_gsm.selection._reach import is_in_reach
 from sklearn_gsm.targets import Target
 from sklearn_gsm.training import TrainedNetwork
 from sklearn_gsm.utils import map_rows, saved
 
 
-@saved("member", "candidate states temperature share", unsaved="scores")
+@saved("member", "candidate states temperature share fallback_share", unsaved="scores")
 @dataclass
 class Member:
     """A candidate with its state for each fold so far, its temperature and its share of the blend.
 
-    During a fit, ``scores`` has each state's scores for the ``EvaluationRows``.
+    ``fallback_share`` is its share for nodes out of the labels' reach. During a fit,
+    ``scores`` has each state's scores for the ``EvaluationRows``.
     """
 
     candidate: Candidate
     states: list[Any] = field(default_factory=list)
     temperature: float = 1.0
     share: float = 0.0
+    fallback_share: float = 0.0
     scores: list[Tensor] = field(default_factory=list)
 
     def evaluated(self, target: Target) -> Tensor:
@@ -41,25 +45,47 @@ class Member:
         return blend(target.temper(each.double(), self.temperature) for each in scores)
 
 
-@saved("model", "target propagation members votes temperature")
+class Gate(NamedTuple):
+    """The members that some rows use, with their shares and the last temperature for each row."""
+
+    members: list[Member]
+    shares: list[Tensor]
+    temperatures: Tensor
+
+
+@saved("model", "target propagation members votes temperature fallback_temperature reach")
 @dataclass
 class Model:
     """The blend of the members, blended with the memory's votes, and calibrated once more.
 
     Members are in the order of their shares. The leading network is one of them even if its share
-    is zero. All methods take distinct ``rows`` in rising order.
+    is zero. ``reach`` marks the fitted nodes near labels, if any member reads those over the edges.
+    Other nodes, such as all of another graph, get the fallback shares and temperature, which were
+    fitted without such members. All methods take distinct ``rows`` in rising order.
     """
 
     target: Target
     propagation: FeaturePropagation | None
     members: list[Member]
-    votes: Votes | None
-    temperature: float
+    votes: Votes | None = None
+    temperature: float = 1.0
+    fallback_temperature: float = 1.0
+    reach: np.ndarray | None = None
 
-    @property
-    def used_members(self) -> list[Member]:
-        """The members that take part in a prediction."""
-        return [member for member in self.members if member.share > 0]
+    def gate(self, graph: PreparedGraph, rows: np.ndarray) -> Gate:
+        """The blend for each of the rows."""
+        is_near = (
+            np.ones(len(rows), dtype=bool)
+            if self.reach is None
+            else is_in_reach(self.reach, graph, rows)
+        )
+
+        def by_row(near: float, far: float) -> Tensor:
+            return to_tensor(np.where(is_near, near, far)[:, None], graph.device, torch.float64)
+
+        members = [m for m in self.members if np.where(is_near, m.share, m.fallback_share).any()]
+        shares = [by_row(member.share, member.fallback_share) for member in members]
+        return Gate(members, shares, by_row(self.temperature, self.fallback_temperature))
 
     @property
     def vote_share(self) -> float:
@@ -89,29 +115,26 @@ class Model:
     @torch.no_grad()
     def predict(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
         """The predictions, of shape (n_rows, n_outputs)."""
-        graph = self.prepare(graph, rows, self.used_members, self.vote_share > 0)
-        blended = self.blend_members(
-            member.candidate.predict(member.states, graph, rows, self.target)
-            for member in self.used_members
-        )
+        gate = self.gate(graph, rows)
+        graph = self.prepare(graph, rows, gate.members, self.vote_share > 0)
+        scores = (m.candidate.predict(m.states, graph, rows, self.target) for m in gate.members)
+        blended = self.blend_members(scores, gate)
 
         def finish_some(places: np.ndarray) -> np.ndarray:
             views = views_of(graph, rows[places]) if self.vote_share else []
-            return self.finish(blended[places], views).cpu().numpy()
+            return self.finish(blended[places], views, gate.temperatures[places]).cpu().numpy()
 
         return map_rows(finish_some, np.arange(len(rows)), RANK)
 
-    def blend_members(self, scores: Iterable[Iterable[Tensor]]) -> Tensor:
-        """The blend, from the scores of each state of each of the ``used_members``."""
-        members = self.used_members
-        averages = map(Member.average, members, scores, repeat(self.target))
-        return blend(averages, [member.share for member in members])
+    def blend_members(self, scores: Iterable[Iterable[Tensor]], gate: Gate) -> Tensor:
+        """The blend, from the scores of each state of each of the gate's members."""
+        return blend(map(Member.average, gate.members, scores, repeat(self.target)), gate.shares)
 
-    def finish(self, blended: Tensor, views: Sequence[Tensor]) -> Tensor:
+    def finish(self, blended: Tensor, views: Sequence[Tensor], temperatures: Tensor) -> Tensor:
         """The predictions, from the members' blend and the views by which rows match the cells."""
         if self.votes is not None and (share := self.vote_share):
             blended = blend([blended, self.votes.read(views)], [1 - share, share])
-        return self.target.temper(self.target.inverse_link(blended), self.temperature)
+        return self.target.temper(self.target.inverse_link(blended), temperatures)
 
     @torch.no_grad()
     def embed(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Fit the candidates in turn. Each joins the blend, or is dropped as soon as it lags."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from sklearn_gsm.utils import thresholds
 
 
 def race(candidates: list[Candidate], problem: Problem, rows: EvaluationRows) -> list[Member]:
-    """A member for each candidate, with shares that sum to 1. A dropped one has a share of 0."""
+    """A member for each candidate, with both kinds of shares. A dropped one has shares of 0."""
     members: list[Member] = []
     for candidate in candidates:
         rival = blend_evaluated(members, problem.target) if members else None
@@ -23,14 +24,24 @@ def race(candidates: list[Candidate], problem: Problem, rows: EvaluationRows) ->
         for member in members:
             member.share *= 1 - entrant.share
         members.append(entrant)
+        if not candidate.reads_labels:
+            for member, share in zip(members, _worth_keeping(members), strict=True):
+                member.fallback_share = share
+    return [replace(m, share=s) for m, s in zip(members, _worth_keeping(members), strict=True)]
+
+
+def _worth_keeping(members: list[Member]) -> list[float]:
+    """The members' shares without the small ones, scaled to sum to 1."""
     shares = [each.share * (each.share >= thresholds.MIN_SHARE_TO_KEEP) for each in members]
-    return [replace(m, share=share / sum(shares)) for m, share in zip(members, shares, strict=True)]
+    return [share / sum(shares) for share in shares]
 
 
-def blend_evaluated(members: list[Member], target: Target) -> Tensor:
+def blend_evaluated(members: list[Member], target: Target, is_fallback: bool = False) -> Tensor:
     """The members' blend on the evaluation rows, of shape (n_folds, n_rows, n_outputs)."""
-    used = [member for member in members if member.share > 0]
-    return blend((member.evaluated(target) for member in used), [each.share for each in used])
+    shares = [member.fallback_share if is_fallback else member.share for member in members]
+    return blend(
+        (member.evaluated(target) for member in compress(members, shares)), filter(None, shares)
+    )
 
 
 @torch.no_grad()
@@ -58,8 +69,15 @@ def _compete(
         if rival is not None:
             base = rows.held_out(rival[: len(member.scores)])[0]
             own = problem.target.temper(scores, member.temperature)
-            member.share = trainer.processes.broadcast(best_share(base, own, labels, trainer.rng))
+            optimism = thresholds.NETWORK_OPTIMISM * candidate.reads_labels
+            share = best_share(base, own, labels, trainer.rng, optimism)
+            member.share = trainer.processes.broadcast(share)
         has_given_up = candidate.has_given_up(state) and len(folds) > 1
-        if member.share < thresholds.MIN_SHARE_TO_TRAIN or has_given_up:
+        needed = (
+            thresholds.MIN_SHARE_TO_KEEP
+            if candidate.reads_labels
+            else thresholds.MIN_SHARE_TO_TRAIN
+        )
+        if member.share < needed or has_given_up:
             return replace(member, share=0.0)
     return member

@@ -4,19 +4,22 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import Bunch
 from skorch.history import History
 from torch import Tensor
 
 from sklearn_gsm.candidates import NetworkCandidate, Problem, propose_candidates
 from sklearn_gsm.memory import VIEWS, Cells, Votes, VoteTable
-from sklearn_gsm.nn import backbone_class
+from sklearn_gsm.nn import PAPER_PATHS, backbone_class
 from sklearn_gsm.preprocessing import FEW_STEPS, MANY_STEPS, FeaturePropagation
 from sklearn_gsm.selection._blend import best_share, blend
 from sklearn_gsm.selection._folds import EvaluationRows, make_folds
 from sklearn_gsm.selection._model import Member, Model
 from sklearn_gsm.selection._probe import Probe, choose_propagation
 from sklearn_gsm.selection._race import add_state, blend_evaluated, race
-from sklearn_gsm.selection._report import CellUsage, tabulate
+from sklearn_gsm.selection._reach import find_reach
+from sklearn_gsm.selection._report import WITHOUT_LABELS, tabulate
+from sklearn_gsm.selection._usage import CellUsage, describe_usage
 from sklearn_gsm.targets import Fold, Labels
 from sklearn_gsm.utils import from_plain, thresholds, to_plain
 
@@ -33,32 +36,37 @@ class Selection(NamedTuple):
 
 def select_model(problem: Problem, validation: Labels | None, probe: Probe) -> Selection:
     """Make one fit. Without ``validation`` labels, the training labels take turns at that."""
-    problem, propagation = _propagate_features(problem, probe)
+    problem, propagation = _propagate_features(_without_idle_votes(problem), probe)
     rows = _choose_evaluation_rows(problem, validation)
     can_compare = len(rows.folds[0].held_out) > 0
     entrants = race(propose_candidates(problem, can_compare), problem, rows)
-    model = Model(problem.target, propagation, _keep_members(entrants), None, 1.0)
-    blended = blend_evaluated(model.members, problem.target)
-    cells, table = _open_memory(model, problem, rows)
-    voted, vote_share = _add_votes(blended, table, problem, rows)
-    predictions, labels = rows.held_out(voted)
-    model.temperature = model.target.fit_temperature(model.target.inverse_link(predictions), labels)
-    report = tabulate(entrants, blended, None if table is None else voted, rows)
+    model = Model(problem.target, propagation, _keep_members(entrants, problem))
+    cells, table = _open_votes(model, problem, rows)
+    blends, vote_share = _calibrate(model, entrants, table, problem, rows)
+    report = tabulate(entrants, blends, rows)
+    if not problem.graph.is_table and any(each.candidate.reads_labels for each in model.members):
+        model.reach = find_reach(problem.graph.edges.both_ways, rows.folds[0], problem.labels)
 
-    if validation is None and problem.parameters.backbone != "auto" and can_compare:
-        rows = replace(rows, folds=[Fold(problem.labels, problem.labels[:0])])
-        model.members = [_refit(model.members[0], problem, rows)]
-        blended = blend_evaluated(model.members, problem.target)
-        if model.leading_network[1].cells is not None:
-            cells, table = _open_memory(model, problem, rows)
+    if validation is None and can_compare:
+        rows = _learn_from_all_labels(model, problem, rows)
+        if problem.parameters.backbone != "auto" and model.leading_network[1].cells is not None:
+            cells, table = _open_votes(model, problem, rows)
     if table is not None:
-        model.votes = Votes(
-            table.keys, table.tally(blended, rows.folds).mean(0).numpy(), vote_share
-        )
+        tallies = table.tally(blend_evaluated(model.members, problem.target), rows.folds)
+        model.votes = Votes(table.keys, tallies.mean(0).numpy(), vote_share)
     history, model = model.leading_network[1].history, _as_saved(model, problem)
-    usage = None if cells is None else CellUsage.of(cells, table, model, problem.graph)
-    everyone = np.arange(problem.graph.n_nodes)
-    return Selection(model, model.predict(problem.graph, everyone), history, report, usage)
+    predictions = model.predict(problem.graph, np.arange(problem.graph.n_nodes))
+    usage = describe_usage(model, entrants, cells, table, predictions, problem)
+    return Selection(model, predictions, history, report, usage)
+
+
+def _without_idle_votes(problem: Problem) -> Problem:
+    """Votes carry predictions, which add nothing where labels are many. "auto" leaves them out."""
+    parameters = problem.parameters
+    if problem.has_few_labels or not parameters.has_automatic_paths:
+        return problem
+    paths = [path for path in parameters.memory_paths if path != "votes"]
+    return replace(problem, parameters=Bunch(**parameters | {"memory_paths": paths}))
 
 
 def _propagate_features(
@@ -69,9 +77,9 @@ def _propagate_features(
     is_automatic = parameters.backbone == "auto"
     backbone = backbone_class("ppr" if is_automatic else parameters.backbone)
     reads_descriptors = backbone.inputs != "features"
-    if not (reads_descriptors or backbone.needs_direction or "votes" in parameters.memory_paths):
+    if not (reads_descriptors or backbone.needs_direction or _has_own_gate(parameters)):
         return problem, None
-    # Votes should not widen the receptive field of a backbone that looks only a few hops far.
+    # The memory should not widen the receptive field of a backbone that looks only a few hops far.
     n_steps = MANY_STEPS if reads_descriptors else FEW_STEPS
     propagation, descriptors, direction = choose_propagation(
         problem.graph, probe, problem.n_labels, n_steps, is_automatic and problem.has_few_labels
@@ -88,24 +96,30 @@ def _choose_evaluation_rows(problem: Problem, validation: Labels | None) -> Eval
         folds = [Fold(labels, validation.sample(thresholds.MAX_HELD_OUT, rng))]
     elif parameters.backbone == "auto":
         folds = make_folds(labels, rng)
-    elif parameters.patience is None and not has_votes:
+    elif parameters.patience is None and not _has_own_gate(parameters):
         folds = [Fold(labels, labels[:0])]  # Nothing is left to decide.
     else:
         folds = make_folds(labels, rng)[:1]
     return EvaluationRows.draw(folds, problem.graph.n_nodes, thresholds.MAX_VOTERS * has_votes, rng)
 
 
-def _keep_members(entrants: list[Member]) -> list[Member]:
+def _has_own_gate(parameters: Bunch) -> bool:
+    """Whether the memory has a path outside the network, whose share held-out labels decide."""
+    return bool(set(parameters.memory_paths) - set(PAPER_PATHS))
+
+
+def _keep_members(entrants: list[Member], problem: Problem) -> list[Member]:
     """Those with a share, the largest first; and one network in any case, for ``embed``."""
-    ranked = sorted(entrants, key=lambda member: -member.share)
+    ranked = sorted(entrants, key=lambda member: (-member.share, -member.fallback_share))
     network = next(each for each in ranked if isinstance(each.candidate, NetworkCandidate))
-    return [member for member in ranked if member.share > 0 or member is network]
+    falls_back = not problem.graph.is_table  # A new row of a table is linked to the fitted ones.
+    return [m for m in ranked if m.share or (falls_back and m.fallback_share) or m is network]
 
 
-def _open_memory(
+def _open_votes(
     model: Model, problem: Problem, rows: EvaluationRows
 ) -> tuple[Cells | None, VoteTable | None]:
-    """The cells, which are the leading network's if it has any, and the table for their votes."""
+    """The cells of the paper's paths or else of the votes, and the table for those votes."""
     cells, graph = model.leading_network[1].cells, problem.graph
     if "votes" not in problem.parameters.memory_paths:
         return cells, None
@@ -115,25 +129,47 @@ def _open_memory(
     return cells, VoteTable(graph, rows.rows, cells.centers, problem.parameters.n_neighbors)
 
 
-def _add_votes(
-    blended: Tensor, table: VoteTable | None, problem: Problem, rows: EvaluationRows
-) -> tuple[Tensor, float]:
-    """The blend with the share of the votes that the held-out labels support, and that share."""
-    predictions, labels = rows.held_out(blended)
-    if table is None or not len(labels):
-        return blended, 0.0
-    votes = table.matches @ table.tally(blended, rows.folds)
-    share = best_share(predictions, rows.held_out(votes)[0], labels, problem.trainer.rng)
-    share = min(share, thresholds.MAX_VOTE_SHARE)
-    return blend([blended, votes], [1 - share, share]), share
+def _calibrate(
+    model: Model,
+    entrants: list[Member],
+    table: VoteTable | None,
+    problem: Problem,
+    rows: EvaluationRows,
+) -> tuple[dict[str, Tensor], float]:
+    """Fit the model's temperatures. Returns the blends to report, and the share of the votes."""
+    target, share = model.target, 0.0
+    fallback, whole = (blend_evaluated(entrants, target, each) for each in (True, False))
+    has_labels = any(each.candidate.reads_labels for each in entrants)
+    blends = {WITHOUT_LABELS: fallback, "blend": whole} if has_labels else {"blend": whole}
+    if table is not None:
+        votes = table.matches @ table.tally(whole, rows.folds)
+        predictions, labels = rows.held_out(whole)
+        share = best_share(predictions, rows.held_out(votes)[0], labels, problem.trainer.rng)
+        share = min(share, thresholds.MAX_VOTE_SHARE)
+        fallback, whole = (blend([each, votes], [1 - share, share]) for each in (fallback, whole))
+        blends["blend with votes"] = whole
+    model.fallback_temperature, model.temperature = (
+        target.fit_temperature(*rows.held_out(target.inverse_link(each)))
+        for each in (fallback, whole)
+    )
+    return blends, share
 
 
-def _refit(member: Member, problem: Problem, rows: EvaluationRows) -> Member:
-    """The member with one state, from the only fold of ``rows``, and its earlier temperature."""
-    refitted = replace(member, states=[], scores=[])
-    state = member.candidate.refit(problem, rows.folds[0], member.states[0])
-    add_state(refitted, state, problem, rows)
-    return refitted
+def _learn_from_all_labels(model: Model, problem: Problem, rows: EvaluationRows) -> EvaluationRows:
+    """Let the members use the labels that were held out. Returns the rows of their ``scores``.
+
+    The default keeps its networks of all folds, and a named backbone is trained once more.
+    """
+    if problem.parameters.backbone == "auto":
+        for member in model.members:
+            member.states = member.candidate.finalize(problem, member.states)
+        return rows
+    rows = replace(rows, folds=[Fold(problem.labels, problem.labels[:0])])
+    for member in model.members:
+        state = member.candidate.refit(problem, rows.folds[0], member.states[0])
+        member.states, member.scores = [], []
+        add_state(member, state, problem, rows)
+    return rows
 
 
 def _as_saved(model: Model, problem: Problem) -> Model:

@@ -15,9 +15,11 @@ from sklearn_gsm.utils import column_labels, is_plain
 if TYPE_CHECKING:
     from sklearn_gsm.targets._labels import Labels
 
+MAX_OUTPUTS = 1000
+
 
 class Target(ABC):
-    """One kind of y, fitted to the training labels. Nothing else knows what y means.
+    """One kind of y, fitted to the training labels.
 
     A label has three forms. The user's *value* is read as a *code*, such as a class number. A code
     is a row of a *matrix* with ``n_outputs`` columns, such as a one-hot row, and predictions
@@ -119,7 +121,7 @@ class Target(ABC):
         """The truth that unlabelled nodes train on, given their predictions."""
         return guesses
 
-    def temper(self, scores: Tensor, temperature: float) -> Tensor:
+    def temper(self, scores: Tensor, temperature: float | Tensor) -> Tensor:
         """The calibrated predictions. A higher temperature draws them towards knowing nothing."""
         return self.link(scores / temperature)
 
@@ -162,6 +164,10 @@ class Target(ABC):
     def explained_value(self, prediction: Tensor, output: int) -> Tensor:
         """The number that an explanation divides up, from one node's prediction."""
 
+    def explained_unit(self, output: int) -> float:
+        """What one unit of ``explained_value`` is for the user."""
+        return 1.0
+
 
 def is_blank(values: np.ndarray) -> np.ndarray:
     """Which rows hold nothing but gaps."""
@@ -173,6 +179,10 @@ def output_names(values: np.ndarray, y: Any) -> np.ndarray:
     if values.ndim == 1:
         return pd.Index([getattr(y, "name", None) or 0], tupleize_cols=False).to_numpy()
     labels = column_labels(y)
+    if labels is not None and labels.has_duplicates:
+        raise ValueError(
+            f"y repeats the column {labels[labels.duplicated()][0]!r}. Rename or drop it."
+        )
     return np.arange(values.shape[1]) if labels is None else labels.to_flat_index().to_numpy()
 
 

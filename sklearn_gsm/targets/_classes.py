@@ -14,12 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from torch import Tensor
 from torch.nn import functional
 
-from sklearn_gsm.targets._base import Target, is_blank
+from sklearn_gsm.targets._base import MAX_OUTPUTS, Target, is_blank
 from sklearn_gsm.targets._labels import Labels
 from sklearn_gsm.targets._spellings import refuse_spelling_variants
 from sklearn_gsm.utils import saved
 
-MAX_CLASSES = 1000
 _REGRESSOR = "To predict a number, use GSMGNNRegressor."
 
 
@@ -69,9 +68,9 @@ class Classes(Target):
                 f"The training labels hold only one class, {classes[0]}. Label at least "
                 "one row of another class; if -1 is that class, pass label_mask."
             )
-        if len(classes) > MAX_CLASSES:
+        if len(classes) > MAX_OUTPUTS:
             raise ValueError(
-                f"y has {len(classes):,} classes, past the limit of {MAX_CLASSES:,}. Check that it "
+                f"y has {len(classes):,} classes, past the limit of {MAX_OUTPUTS:,}. Check that it "
                 f"is not an id, or merge the rare classes. {_REGRESSOR}"
             )
         return cls(classes)

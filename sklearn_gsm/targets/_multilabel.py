@@ -10,8 +10,7 @@ from sklearn.metrics import average_precision_score
 from torch import Tensor
 from torch.nn import functional
 
-from sklearn_gsm.targets._base import Target, check_outputs, output_names
-from sklearn_gsm.targets._classes import MAX_CLASSES
+from sklearn_gsm.targets._base import MAX_OUTPUTS, Target, check_outputs, output_names
 from sklearn_gsm.targets._labels import Labels
 from sklearn_gsm.utils import saved, thresholds
 
@@ -31,15 +30,16 @@ class MultiLabel(Target):
 
     @classmethod
     def fit(cls, values: np.ndarray, weights: np.ndarray, y: Any) -> Self:
-        if values.shape[1] > MAX_CLASSES:
+        if values.shape[1] > MAX_OUTPUTS:
             raise ValueError(
-                f"y has {values.shape[1]:,} columns, past the limit of {MAX_CLASSES:,} labels. "
+                f"y has {values.shape[1]:,} columns, past the limit of {MAX_OUTPUTS:,} labels. "
                 "Drop the rarest ones."
             )
         target = cls(output_names(values, y), np.zeros(0))
-        codes, n_labels = target.encode(values, y), weights.sum() ** 2 / np.square(weights).sum()
+        labels = Labels(np.arange(len(values)), target.encode(values, y), weights, target)
+        n_labels = labels.effective_size
         # Half an imagined row of each kind keeps a label without any positive row finite.
-        counts = n_labels * np.average(codes, axis=0, weights=weights)
+        counts = n_labels * labels.shares @ labels.codes
         return replace(target, prior_logits=logit((counts + 0.5) / (n_labels + 1)))
 
     def encode(self, values: np.ndarray, y: Any) -> np.ndarray:

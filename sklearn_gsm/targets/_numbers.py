@@ -9,14 +9,15 @@ import numpy as np
 from sklearn.metrics import r2_score
 from torch import Tensor
 
-from sklearn_gsm.targets._base import Target, check_outputs, output_names
-from sklearn_gsm.targets._classes import MAX_CLASSES
+from sklearn_gsm.targets._base import MAX_OUTPUTS, Target, check_outputs, output_names
 from sklearn_gsm.targets._labels import Labels
 from sklearn_gsm.utils import saved, thresholds
 
-_MAX_OUTLIERS, _LABELS_AN_OUTLIER, _MIN_LABELS = 3, 20, 8
-# An outlier that lies this many ranges from the rest is more likely a slip than a long tail.
-_SUSPECT_GAP = 10
+# A value is wild if it lies so many times the range of the others away from them.
+_WILD_GAP = 10
+# More such values are left as they are, since they may be a group that the features can tell.
+_MAX_WILD = 2
+_MIN_LABELS = 8
 
 
 @saved("numbers", "names is_flat low high mean scale")
@@ -25,15 +26,14 @@ class Numbers(Target):
     """Codes are the user's numbers. Scores and predictions are those numbers standardised.
 
     The loss is the squared error, so predictions estimate the mean. ``low`` and ``high`` are each
-    column's extremes without its outliers. A value that is further from them than they are from
-    each other counts as the nearer of the two. A constant column has a ``scale`` of zero.
+    column's extremes without its wild values, which count as the nearer of the two. A constant
+    column has a ``scale`` of zero.
     """
 
     estimator_type: ClassVar[str] = "regressor"
     error_name: ClassVar[str] = "squared_error"
-    max_dropout: ClassVar[float] = (
-        0.1  # Its noise goes straight into a number, unlike into a class.
-    )
+    # Its noise goes straight into a number, unlike into a class.
+    max_dropout: ClassVar[float] = 0.1
 
     names: np.ndarray
     is_flat: bool  # Whether y was one-dimensional.
@@ -45,14 +45,14 @@ class Numbers(Target):
     @classmethod
     def fit(cls, values: np.ndarray, weights: np.ndarray, y: Any) -> Self:
         names = output_names(values, y)
-        if len(names) > MAX_CLASSES:
+        if len(names) > MAX_OUTPUTS:
             raise ValueError(
-                f"y has {len(names):,} columns, past the limit of {MAX_CLASSES:,} targets. Reduce "
+                f"y has {len(names):,} columns, past the limit of {MAX_OUTPUTS:,} targets. Reduce "
                 "them first, with PCA for example."
             )
         numbers = _as_numbers(values).reshape(len(values), -1)
         low, high = np.transpose([_usual_range(column) for column in numbers.T])
-        _warn_of_outliers(numbers, low, high, names)
+        _warn_of_distant_values(numbers, low, high, names)
         # Measured in ranges, no unit of y can overflow when it is squared.
         spans = high - low
         relative = (numbers.clip(low, high) - low) / np.where(spans > 0, spans, 1)
@@ -67,8 +67,13 @@ class Numbers(Target):
     def to_matrix(self, codes: np.ndarray) -> np.ndarray:
         numbers = codes.reshape(len(codes), self.n_outputs)
         nearest = numbers.clip(self.low, self.high)
-        numbers = np.where(np.abs(numbers - nearest) > self.high - self.low, nearest, numbers)
-        return ((numbers - self.mean) / np.where(self.scale > 0, self.scale, 1)).astype(np.float32)
+        is_wild = np.abs(numbers - nearest) > _WILD_GAP * (self.high - self.low)
+        numbers = np.where(is_wild & (is_wild.sum(axis=0) <= _MAX_WILD), nearest, numbers)
+        return (
+            ((numbers - self.mean) / np.where(self.scale > 0, self.scale, 1))
+            .clip(-1e6, 1e6)
+            .astype(np.float32)
+        )
 
     def strata(self, codes: np.ndarray) -> np.ndarray:
         """Runs of neighbouring values of the first column, with one or two for each fold."""
@@ -97,12 +102,15 @@ class Numbers(Target):
     def metrics(self, predictions: np.ndarray, labels: "Labels") -> dict[str, float]:
         if len(labels) < 2:
             return {"r2": np.nan}
-        live = predictions * (self.scale > 0)
-        return {"r2": r2_score(labels.matrix, live, sample_weight=labels.weights)}
+        scores = predictions * (self.scale > 0)
+        return {"r2": r2_score(labels.matrix, scores, sample_weight=labels.weights)}
 
     def explained_value(self, prediction: Tensor, output: int) -> Tensor:
-        """The predicted number in the user's unit, less the mean."""
-        return prediction[output] * float(self.scale[output])
+        """The standardised number."""
+        return prediction[output]
+
+    def explained_unit(self, output: int) -> float:
+        return float(self.scale[output])
 
     def _shaped(self, numbers: np.ndarray) -> np.ndarray:
         return numbers.reshape(len(numbers), *([] if self.is_flat else [self.n_outputs]))
@@ -125,28 +133,37 @@ def _as_numbers(values: np.ndarray) -> np.ndarray:
 
 
 def _usual_range(column: np.ndarray) -> tuple[float, float]:
-    """The extremes, without a few values that a gap wider than all the rest sets apart."""
+    """The extremes of a column without its wild values."""
     rising, size = np.sort(column), len(column)
-    at_most = int(np.clip(size // _LABELS_AN_OUTLIER, 1, _MAX_OUTLIERS)) * (size >= _MIN_LABELS)
-    for n_outliers in range(at_most, 0, -1):
-        for n_below in range(n_outliers + 1):
-            end = size - n_outliers + n_below
+    for n_wild in range(_MAX_WILD * (size >= _MIN_LABELS), 0, -1):
+        for n_below in range(n_wild + 1):
+            end = size - n_wild + n_below
             low, high = rising[n_below], rising[end - 1]
             gaps = np.append(low - rising[:n_below], rising[end:] - high)
-            if gaps.min() > high - low > 0:
+            if gaps.min() > _WILD_GAP * (high - low) > 0:
                 return low, high
     return rising[0], rising[-1]
 
 
-def _warn_of_outliers(
+def _warn_of_distant_values(
     numbers: np.ndarray, low: np.ndarray, high: np.ndarray, names: np.ndarray
 ) -> None:
-    gaps = np.abs(numbers - numbers.clip(low, high))
-    for row, column in np.argwhere(gaps > _SUSPECT_GAP * (high - low))[:1]:
-        where = f"Column {names.tolist()[column]!r} of y" if len(names) > 1 else "y"
-        warnings.warn(
-            f"{where} has the value {numbers[row, column]:g}, far from the others, which run from "
-            f"{low[column]:g} to {high[column]:g}. It counts as the nearer of those. If it stands "
-            "for an unknown value, write NaN instead.",
-            stacklevel=2,
-        )
+    """Warn of wild values, and of one extreme that is repeated far from the rest, such as 9999."""
+    for column, usual, name in zip(
+        numbers.T, zip(low, high, strict=True), names.tolist(), strict=True
+    ):
+        for extreme in (column.min(), column.max()):
+            rest, is_wild = column[column != extreme], not usual[0] <= extreme <= usual[1]
+            if 2 * len(rest) <= len(column) or len(rest) < _MIN_LABELS - _MAX_WILD:
+                continue
+            ends = usual if is_wild else (rest.min(), rest.max())
+            if is_wild or abs(extreme - np.clip(extreme, *ends)) > _WILD_GAP * np.ptp(ends) > 0:
+                warnings.warn(
+                    f"{f'Column {name!r} of y' if len(names) > 1 else 'y'} has the value "
+                    f"{extreme:g} in {len(column) - len(rest)} row(s), far from the others, which "
+                    f"run from {ends[0]:g} to {ends[1]:g}. It counts as "
+                    f"{'the nearer of those' if is_wild else 'a real value'}. If it stands for an "
+                    "unknown value, write NaN instead.",
+                    stacklevel=2,
+                )
+                return

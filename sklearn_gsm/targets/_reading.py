@@ -186,15 +186,16 @@ def _refuse_unlabelled(graph: Graph, values: np.ndarray, labelled: np.ndarray) -
     ):
         raise ValueError(
             f"{len(partial)} row(s) of y are partly blank, first row {partial[0]}. A row must "
-            "have a value in every column, or in none. Fill the gaps (with 0 for a label that "
-            "does not apply), blank those rows wholly, or fit a model for each column."
+            "have a value in every column, or in none. Leave those rows out or blank them wholly, "
+            "fill in the missing values, or fit a model for each column."
         )
     if len(graph) < graph.n_nodes and not labelled.all():
         raise ValueError(
             f"This part of a Graph holds {np.sum(~labelled)} unlabelled row(s), which a split "
             "would score although they have no truth. Pass the labelled rows only: "
-            "graph[mask], y[mask]. The other nodes still take part through the graph. If -1 is "
-            "a class and not a marker, add 1 to the labels or pass an all-true label_mask."
+            "graph[mask], y[mask]. The other nodes still take part through the graph."
+            + " If -1 is a class and no marker, add 1 to the labels or pass an all-true label_mask."
+            * bool(values.ndim == 1 and (values[~labelled & ~is_blank(values)] == -1).any())
         )
 
 

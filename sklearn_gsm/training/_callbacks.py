@@ -45,6 +45,7 @@ class KeepBest(Callback):
         self.tolerance, self.patience = (tolerance, patience) if is_held_out else (np.inf, None)
         self.lowest = torch.full((), np.inf, dtype=torch.float32, device=device)
         self.lowest_by_epoch: list[float] = []
+        self.tensors: list[Tensor] = []
         self.gave_up = self.is_done = False
 
     def on_batch_end(
@@ -59,7 +60,7 @@ class KeepBest(Callback):
         if self.scorer is not None:  # The net records the loss itself.
             net.losses_.write(row, self.key, error)
         net.losses_.write(row, "kept", error <= self.lowest + self.tolerance)
-        if row["epoch"] == 1:  # Not earlier: a lazy layer has no tensors until it has run.
+        if not self.tensors:  # Not earlier: a lazy layer has no tensors until it has run.
             self.tensors = [*net.module_.parameters(), *net.module_.buffers()]
             self.memories = [m for m in net.module_.modules() if isinstance(m, GraphMemory)]
             self.copies = [torch.empty_like(tensor) for tensor in self.tensors]

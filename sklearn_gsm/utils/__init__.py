@@ -24,6 +24,7 @@ from sklearn_gsm.utils._blocks import (
     in_memory,
     map_rows,
     row_blocks,
+    row_hashes,
     row_sample,
     sample_size,
 )

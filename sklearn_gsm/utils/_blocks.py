@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 _BLOCK_ENTRIES = 2**19
@@ -71,3 +72,16 @@ def row_sample(table: Features) -> Any:
     """Random rows. Where kinds of rows alternate, evenly spaced ones could all be alike."""
     n_rows, size = table.shape[0], sample_size(table)
     return in_memory(table) if n_rows <= size else table[draw_rows(n_rows, size)]
+
+
+def row_hashes(table: Features) -> np.ndarray:
+    """The sum of each value's float32 bits times its column's random number, modulo 2**64."""
+
+    def bits(values: np.ndarray) -> np.ndarray:
+        return (values.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
+
+    if isinstance(table, sparse.csr_array):
+        terms = bits(table.data) * pd.util.hash_array(table.indices.astype(np.int64) + 1)
+        return np.diff(np.pad(terms.cumsum(), (1, 0))[table.indptr])
+    factors = pd.util.hash_array(np.arange(table.shape[1], dtype=np.int64) + 1)
+    return map_rows(lambda rows: bits(rows) @ factors, table)

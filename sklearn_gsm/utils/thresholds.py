@@ -9,10 +9,27 @@ A constant of one formula, such as a teleport probability, stands beside that fo
 MANY_LABELS = 200
 # A deep network reads the whole graph in every epoch, and needs this share labelled to repay that.
 DEEP_LABEL_SHARE = 0.1
-# Self-training helps only while most nodes have no label.
+# Self-training and votes help only while most nodes have no label.
 FEW_LABELS_SHARE = 0.25
 # The most unlabelled nodes that self-training uses, so that its epochs stay short on any graph.
 MAX_PSEUDO_LABELS = 6000
+# Trees are grown for each output, so with more of those they are slow and add little.
+MAX_TREE_OUTPUTS = 12
+# Trees split on single columns, so they get up to this many dense ones unreduced.
+MAX_TREE_COLUMNS = 512
+
+# The labelled memory
+
+# More cells gain little. With very many labels, they are cut to this many labels times cells.
+N_CELLS, MAX_CELL_VALUES = 400, 2**24
+# Each step towards the weights of the views inverts a matrix of so many labels.
+MAX_LIKELIHOOD_LABELS = 800
+# Past this many labels, conjugate gradients are faster than forming the kernel.
+MAX_EXACT_LABELS = 2000
+# How many nodes use each cell is only reported, so it is estimated from this many.
+MAX_COUNTED = 10_000
+# Walks read every edge in every step of the solver, so a larger graph does without them.
+MAX_WALK_EDGES = 2**21
 
 # How candidates are compared
 
@@ -25,6 +42,9 @@ MAX_HELD_OUT = 5000
 MAX_PROBE_LABELS = 600
 # A smaller share of the blend does not repay the time of training, or of predicting.
 MIN_SHARE_TO_TRAIN, MIN_SHARE_TO_KEEP = 0.15, 0.05
+# Networks are stopped and blended by the held-out labels, which flatters them by about the error of
+# this many labels. The candidates that follow them are fitted without those labels.
+NETWORK_OPTIMISM = 3
 # Votes are averages over cells, so the blend always keeps a share to tell a cell's nodes apart.
 MAX_VOTE_SHARE = 0.9
 # A cell's mean vote has settled long before this many nodes have voted.

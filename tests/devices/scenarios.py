@@ -28,13 +28,14 @@ from sklearn_gsm import (
 )
 from sklearn_gsm.datasets import make_node_classification
 from sklearn_gsm.nn import BACKBONES
+from sklearn_gsm.utils import thresholds
 
 DATA = make_node_classification(120, n_features=6, n_classes=3, label_rate=0.2, random_state=0)
 X, A, y, KNOWN = DATA.X, DATA.adjacency, DATA.y, DATA.label_mask
 WORDS = sparse.random_array((120, 200), density=0.05, random_state=0).tocsr()
 # A GPU's losses are read every 10 epochs, so 12 give one full round and a part of one.
 BRIEF = {"max_epochs": 12, "random_state": 0}
-PATHS = ("summary", "neighbors", "votes")
+PATHS = ("summary", "neighbors", "votes", "labels")
 
 
 def compare_with_cpu(model, ask):
@@ -45,8 +46,17 @@ def compare_with_cpu(model, ask):
     assert all(type(row["valid_loss"]) is float for row in model.history_)
 
 
-def nodes(device, features=X, edges=A, validates=True, y=y, kind=GSMGNNClassifier, **parameters):
-    graph = Graph(features, edges)
+def nodes(
+    device,
+    features=X,
+    edges=A,
+    validates=True,
+    y=y,
+    kind=GSMGNNClassifier,
+    max_exact=2000,
+    **parameters,
+):
+    graph, thresholds.MAX_EXACT_LABELS = Graph(features, edges), max_exact
     clf = kind(device=device, **BRIEF | parameters)
     clf.fit(graph, y, label_mask=KNOWN, validation_mask=np.arange(120) < 30 if validates else None)
     new = 2 if features is None else features[:2] * 1.5
@@ -127,6 +137,7 @@ SCENARIOS = {
     "default": partial(nodes, max_epochs=22),  # Self-training starts after epoch 20.
     "several labels": partial(nodes, y=X[:, :3] > 0, max_epochs=22),
     "numbers": partial(nodes, y=X[:, :2], kind=GSMGNNRegressor, max_epochs=22),
+    "many labels": partial(nodes, backbone="ppr", n_memories=9, max_exact=5),
     "refit": partial(nodes, backbone="gcn", validates=False),
     "batches": partial(nodes, backbone="sage", batch_size=8, memory_paths=PATHS),
     "sparse features": partial(nodes, backbone="gcn", features=WORDS, memory_paths=PATHS),

@@ -18,7 +18,7 @@ from torch_geometric.nn import GATv2Conv, GCNConv, GraphConv, SAGEConv
 from sklearn_gsm import Graph, GSMGNNClassifier, nn
 
 BACKBONES = ["auto", *(each.name for each in nn.BACKBONES), GraphConv]
-ALL_PATHS = ("summary", "neighbors", "votes")
+ALL_PATHS = ("summary", "neighbors", "votes", "labels")
 REPEATED_ROWS = "Repeating a row changes the graph, so it is not the same as weighting it."
 
 
@@ -74,7 +74,9 @@ def test_both_calling_styles_give_the_same_model(fit, quick, data):
     assert_array_equal(clf.predict_proba(graph[~mask]), fit().predict_proba(data.X)[~mask])
 
 
-@pytest.mark.parametrize("start", [{}, {"backbone": "auto"}, {"memory_paths": ALL_PATHS[:2]}])
+@pytest.mark.parametrize(
+    "start", [{"memory_paths": "votes"}, {"backbone": "auto"}, {"memory_paths": ALL_PATHS[:2]}]
+)
 @pytest.mark.parametrize(
     "change", [{"n_memories": 0}, {"n_memories": 4}, {"n_neighbors": 3}, {"dropout": 0.1}]
 )

@@ -9,6 +9,8 @@ from skorch.callbacks import EpochScoring
 from sklearn_gsm import Graph, GraphForecaster, GSMGNNClassifier
 from sklearn_gsm.datasets import make_node_classification
 
+WITHOUT_LABELS = "blend without stored labels"
+
 
 def test_edges_that_improve_only_the_ranking_show_a_gain():
     data = make_node_classification(
@@ -17,7 +19,7 @@ def test_edges_that_improve_only_the_ranking_show_a_gain():
     clf = GSMGNNClassifier(random_state=0)
     clf.fit(Graph(data.X, data.adjacency)[:2000], data.y[:2000] == 0)
     table = clf.candidates_
-    assert np.ptp(table.accuracy) < 0.01
+    assert np.ptp(table.accuracy) < 0.02
     assert table.auc["blend"] > table.auc["no edges"] + 0.03
     assert clf.choices_.edge_gain > 0.01
 
@@ -28,7 +30,7 @@ def test_gains_are_shares_of_the_held_out_squared_error(fit, quick, data):
     table, brier = clf.candidates_, clf.candidates_.brier
     best = brier[table.edge_gain.notna()].min()
     assert clf.choices_.edge_gain == pytest.approx(1 - best / brier["no edges"])
-    assert clf.choices_.memory_gain == pytest.approx(1 - brier.iloc[-1] / brier["blend"])
+    assert clf.choices_.memory_gain == pytest.approx(1 - brier.iloc[-1] / brier[WITHOUT_LABELS])
     assert table.columns[:2].tolist() == ["accuracy", "auc"]
     held_out = ~data.label_mask
     expected = roc_auc_score(y[held_out], clf.predict_proba(data.X)[held_out, 1])

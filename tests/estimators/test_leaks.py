@@ -51,7 +51,7 @@ def test_coin_flips_score_as_chance_on_held_out_labels(quick, n_labels):
         table = clf.candidates_.iloc[-2:]
         excess.append((table.accuracy - 0.5) * 2 * np.sqrt(table.n_held_out))
         confidence.append(clf.predict_proba(graph[n_labels:]).max(axis=1).mean())
-    assert np.median(confidence) < 0.6
+    assert np.median(confidence) < (0.6 if clf.backbone == "auto" else 0.65)  # One fold says less.
     # In standard errors. Choosing by these labels gains a little, and a leak would gain far more.
     assert (np.mean(excess, axis=0) < 2.5).all()
 

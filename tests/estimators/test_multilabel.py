@@ -127,6 +127,19 @@ def test_a_label_among_the_features_is_refused(fit, data, Y):
         fit(X=X, y=Y)
 
 
+def test_a_copy_of_a_rare_label_among_many_is_refused_and_an_innocent_column_is_not(quick):
+    rng, known = np.random.default_rng(0), np.arange(2000) < 1000
+    Y = np.column_stack([rng.random((2000, 24)) < 0.3, np.arange(2000) % 333 == 1])
+    codes = pd.Series(rng.integers(40, size=2000), dtype=float).mask(
+        ~known & (rng.random(2000) < 0.1)
+    )
+    graph = Graph(pd.DataFrame({"code": codes}))
+    assert quick(max_epochs=1).fit(graph[known], Y[known, -2:]).n_features_in_ == 1
+    graph = Graph(pd.DataFrame({"copy": np.where(known, Y[:, -1], np.nan)}))
+    with pytest.raises(ValueError, match="'copy' is the label"):
+        quick().fit(graph[known], Y[known])
+
+
 def test_searches_callbacks_and_inspection_take_several_labels(quick, data, Y):
     graph, known = Graph(data.X, data.adjacency), data.label_mask
     frame = pd.DataFrame(Y, columns=NAMES)
@@ -140,6 +153,7 @@ def test_searches_callbacks_and_inspection_take_several_labels(quick, data, Y):
     assert roc_auc_score(Y[known], found) > 0.85
     explanation = best.explain(graph[[7]], output="large")
     assert explanation.value == pytest.approx(best.predict_proba(graph[[7]])[0, 2], abs=1e-5)
+    assert "has a probability of" in repr(explanation)
     drops = inspection.permutation_importance(search, graph[~known], frame[~known], n_repeats=1)
     assert drops.importances_mean.max() > 0
 

@@ -99,11 +99,30 @@ def test_one_wild_value_does_not_ruin_the_fit(wild, validates, recwarn):
     assert validates or f"has the value {wild:g}" in str(recwarn.pop(UserWarning).message)
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_long_tail_and_a_small_group_of_large_values_keep_their_size():
-    is_large = y > np.quantile(y, 0.9)
-    for values in (np.exp(2 * y), 1000 * is_large + y):
-        found = predictions(values)
-        assert found[is_large].mean() > 0.4 * values[is_large].mean()
+    is_large = np.isin(np.arange(300), [*np.flatnonzero(KNOWN)[:3], *np.flatnonzero(~KNOWN)[:3]])
+    graph, values = GRAPH.with_features(np.column_stack([y, is_large])), y + 100 * is_large
+    model = regressor().fit(graph[KNOWN], values[KNOWN])
+    assert model.predict(graph[is_large & ~KNOWN]).mean() > 70
+    tail = np.random.default_rng(0).lognormal(0, 2, 300)
+    assert regressor("ppr").fit(np.zeros((300, 1)), tail).predict([[0]]) == pytest.approx(
+        tail.mean(), rel=0.1
+    )
+
+
+def test_a_repeated_placeholder_is_pointed_out():
+    with pytest.warns(UserWarning, match="-999 in 9 row.*a real value.*write NaN"):
+        regressor("ppr").fit(GRAPH, np.where(np.arange(300) < 9, -999, y))
+
+
+def test_validation_labels_beyond_the_training_range_count_as_they_are():
+    is_late = np.arange(300) >= 250
+    values = y + 500 * is_late
+    model = regressor("ppr", n_memories=0).fit(GRAPH, values, validation_mask=is_late)
+    assert model.candidates_.r2.iloc[-1] == pytest.approx(
+        model.score(GRAPH, values, label_mask=is_late), rel=1e-3
+    )
 
 
 def test_a_constant_is_predicted_exactly():
@@ -177,7 +196,15 @@ def test_bad_values_are_refused(values, message):
         regressor().fit(GRAPH, values)
 
 
-@pytest.mark.parametrize("copy", [lambda values: values, np.exp, lambda values: -100 * values])
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda values: values,
+        np.exp,
+        lambda values: np.round(4 * values),
+        lambda values: -100 * values,
+    ],
+)
 @pytest.mark.parametrize("blank", [np.nan, 0])
 @pytest.mark.parametrize("values", [y, Y[:, ::-1]])
 def test_the_target_among_the_features_is_refused(copy, blank, values):
@@ -224,8 +251,9 @@ def test_cross_validation_predicts_several_targets():
     assert r2_score(Y[KNOWN], found) > 0.7
 
 
-def test_a_supervised_step_reads_minus_one_as_a_value():
-    values = np.where(KNOWN, np.round(3 * y), np.nan)
+@pytest.mark.parametrize("lowest", [-1, -9])
+def test_a_supervised_step_reads_minus_one_as_a_value(lowest):
+    values = np.where(KNOWN, np.round(3 * y).clip(lowest), np.nan)
     step = NodeTransformer(SelectKBest(f_regression, k=2)).fit(GRAPH, values)
     assert_allclose(step.transformer_.scores_, f_regression(DATA.X[KNOWN], values[KNOWN])[0])
 
@@ -261,7 +289,7 @@ def test_inspection_takes_a_regressor():
         inspection.ExplanationDisplay.from_estimator(model, GRAPH[[7]]).axes_[0].get_xlabel()
         == "prediction"
     )
-    assert "mean" in inspection.MemoryDisplay.from_estimator(model).ax_.texts[0].get_text()
+    assert "labelled" in inspection.MemoryDisplay.from_estimator(model).ax_.texts[0].get_text()
     assert len(inspection.TrainingCurveDisplay.from_estimator(model).ax_.lines) == 4
     with pytest.raises(ValueError, match="needs a GSMGNNClassifier"):
         inspection.ReachDisplay.from_estimator(

@@ -46,7 +46,7 @@ def test_a_category_is_one_column():
     assert clf.explain(graph[[int(y.argmax())]]).features.index[0] == "city"
 
 
-@pytest.mark.parametrize("paths", [ALL_PATHS, "votes", "neighbors", ()])
+@pytest.mark.parametrize("paths", [ALL_PATHS, "votes", "labels", "auto", "neighbors", ()])
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_an_explanation_is_the_models_repeats_and_changes_nothing(quick, data, backbone, paths):
     graph = Graph(data.X, sparse.triu(data.adjacency))
@@ -61,7 +61,7 @@ def test_an_explanation_is_the_models_repeats_and_changes_nothing(quick, data, b
     assert first.features.sum() == pytest.approx(first.sources.sum(), abs=1e-3)
     assert set(first.neighbors.index) == set(graph.adjacency[[4]].indices)
     assert (len(first.cells) > 0) == bool(paths)
-    assert 0 <= first.memory_share < (1 if paths else 1e-9)
+    assert 0 <= first.memory_share <= (1 if paths else 1e-9)
     assert pickle.dumps(clf) == saved
 
 
@@ -76,7 +76,7 @@ def test_contributions_add_up_to_the_change_in_log_odds(fit, quick, data, backbo
 
 
 def test_the_memorys_share_follows_the_votes(fit, quick, data):
-    clf = fit(quick(n_memories=5))
+    clf = fit(quick(n_memories=5, memory_paths="votes"))
     graph = Graph(data.X, data.adjacency)
     shares = [clf.explain(graph[[row]]).memory_share for row in range(10)]
     assert 0.3 < np.mean(shares) / clf.memory_.vote_share < 1.5

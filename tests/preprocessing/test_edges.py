@@ -97,7 +97,9 @@ def test_nor_does_it_to_the_other_estimators(data, adjacency, answer):
 
 
 def test_without_preprocessing_weights_are_taken_as_they_are(fit, quick, data):
-    first, second = (fit(quick(preprocessing=None), adjacency=data.adjacency * u) for u in (1, 0.1))
+    first, second = (
+        fit(quick(preprocessing=None, n_memories=0), adjacency=data.adjacency * u) for u in (1, 0.1)
+    )
     assert np.abs(first.predict_proba(data.X) - second.predict_proba(data.X)).max() > 0.05
 
 

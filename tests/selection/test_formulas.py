@@ -79,7 +79,7 @@ def test_votes_are_the_cells_means_of_training_labels_and_of_other_predictions(s
 def test_a_prediction_is_the_calibrated_blend_of_members_and_votes(data, kind):
     y = {Classes: data.y, MultiLabel: data.y[:, None] > [0, 1], Numbers: data.y * 10.0}[kind]
     estimator = (GSMGNNRegressor if kind is Numbers else GSMGNNClassifier)(
-        max_epochs=6, random_state=0
+        max_epochs=6, memory_paths=("labels", "votes"), random_state=0
     )
     fitted = Graph(data.X, data.adjacency)
     model = estimator.fit(fitted[data.label_mask], y[data.label_mask])._model
@@ -95,7 +95,7 @@ def test_a_prediction_is_the_calibrated_blend_of_members_and_votes(data, kind):
         Numbers: (np.asarray, np.asarray),
     }[kind]
 
-    other, rows = fitted.with_features(data.X[::-1]), np.arange(150)
+    other, rows = fitted.with_features(data.X + 0.01), np.arange(150)
     graph = model.prepare(estimator._transform(other, None).prepare(), rows, model.members, True)
     blend = 0
     for member in model.members:

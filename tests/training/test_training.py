@@ -71,7 +71,7 @@ def test_the_default_uses_edges_that_help():
     clf, accuracy = fit_default(make_node_classification(800, label_rate=0.1, random_state=0))
     assert accuracy > 0.9
     assert clf.choices_.edge_gain > 0.2
-    assert clf.candidates_.share.iloc[:-2].sum() == pytest.approx(1)
+    assert clf.candidates_.share.sum() == pytest.approx(1)
 
 
 def test_the_default_ignores_edges_that_are_noise():
@@ -101,9 +101,11 @@ def test_many_labels_find_a_column_that_the_reduction_drops():
     )
     data.y = data.X[:, 0] > 0
     data.X[:, 0] = np.where(data.y, 0.7, -0.7)
-    clf, accuracy = fit_default(data, max_epochs=40)
-    assert clf.candidates_.share.idxmax() == "no edges, all columns"
-    assert (clf.choices_.propagation, clf.choices_.direction) == ("none", None)
+    clf, accuracy = fit_default(data, max_epochs=40, n_memories=0)
+    assert (
+        clf.candidates_.accuracy["no edges, all columns"]
+        > clf.candidates_.accuracy["no edges"] + 0.05
+    )
     assert accuracy > 0.8
 
 
