@@ -9,6 +9,7 @@ import argparse
 import json
 import sys
 import time
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -20,16 +21,22 @@ from table_tasks import list_tasks, load_table_task
 from sklearn_gsm import Graph, GSMGNNClassifier, GSMGNNRegressor, clear_cache
 
 
-def default(task):
+def default(task, **parameters):
     """The call that the manual teaches. Unlike the peers, it reads no columns of the edge table."""
     names = {"id": "id", "endpoints": ("source", "target"), "features": task.features}
     graph = Graph.from_tables(task.nodes, task.edges, **names, directed=task.directed)
     kind = GSMGNNRegressor if task.metric == "r2" else GSMGNNClassifier
-    model = kind(random_state=task.seed).fit(graph[task.train], task.y[task.train])
+    model = kind(random_state=task.seed, **parameters).fit(graph[task.train], task.y[task.train])
     return getattr(model, "predict_proba", model.predict)(graph[task.test])
 
 
-MODELS = {"default": default, "boosting": table_peers.boosting, "linear": table_peers.linear}
+MODELS = {
+    "default": default,
+    "boosting": table_peers.boosting,
+    "linear": table_peers.linear,
+    "gcn": partial(default, backbone="gcn"),
+    "gcn-no-memory": partial(default, backbone="gcn", n_memories=0),
+}
 
 
 def measure(folder, name, label_share, split, model):
@@ -52,11 +59,11 @@ def print_report(rows):
         table = (score.map("{:.1f}".format) + spread + seconds).unstack()
         table = table.reindex(index=fits.task.unique(), columns=fits.model.unique())
         title = f"Score in % and seconds, with {share:.0%} of the labels."
-        if "default" in table and table.shape[1] > 1:
+        if table.shape[1] > 1:
             means = score.unstack()
-            lead = means.pop("default") - means.max(axis=1)
+            lead = means.pop(table.columns[0]) - means.max(axis=1)
             table["lead"] = lead.map("{:+.1f}".format)
-            title += f" The median lead over the better peer is {lead.median():+.1f}."
+            title += f" The first model leads the best other by a median of {lead.median():+.1f}."
         print_table(title, table)
 
 
@@ -64,7 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", help="holds tasks.json and the tables that it names")
     parser.add_argument("--tasks", nargs="+", help="by default, all that have an edge table")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS)[:3])
     parser.add_argument("--labels", nargs="+", type=float, default=[0.5, 0.05], help="as shares")
     parser.add_argument("--splits", type=int, default=3)
     options = parser.parse_args()

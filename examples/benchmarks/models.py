@@ -46,6 +46,12 @@ MODELS = {
     "paper-no-memory": partial(paper, n_memories=0),
     "paper-no-summary": partial(paper, memory_paths=("neighbors",)),
     "paper-no-neighbors": partial(paper, memory_paths=("summary",)),
+    **{
+        f"paper-{backbone}-labels": partial(
+            paper, backbone=backbone, memory_paths="labels", n_memories="auto"
+        )
+        for backbone in ("gcn", "sage", "gat")
+    },
     "paper-sage": partial(paper, backbone="sage"),
     "paper-sage-no-memory": partial(paper, backbone="sage", n_memories=0),
     "paper-gat": partial(paper, backbone="gat"),

@@ -83,8 +83,9 @@ def _memory_use(
     }
     for member in sorted(model.members, key=lambda each: each.candidate.reads_labels):
         network, own_share = member.candidate, shares.get(id(member), 0.0)
+        share += own_share * network.reads_labels
         if isinstance(network, MemoryCandidate):
-            memory, share = member.states[0], share + own_share
+            memory = member.states[0]
             if weights is None:
                 weights = memory.cell_weights(summarize(memory.summary, graph, rows))[0]
         elif isinstance(network, NetworkCandidate) and network.config.paths:

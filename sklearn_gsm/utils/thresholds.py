@@ -29,7 +29,7 @@ MAX_EXACT_LABELS = 2000
 # How many nodes use each cell is only reported, so it is estimated from this many.
 MAX_COUNTED = 10_000
 # Walks read every edge in every step of the solver, so a larger graph does without them.
-MAX_WALK_EDGES = 2**21
+MAX_WALK_EDGES = 2**23
 
 # How candidates are compared
 

@@ -298,13 +298,16 @@ def test_a_component_without_labels_is_judged_like_another_graph(fitted):
 
 def test_the_memory_shows_the_labelled_cells_that_it_reads(fitted):
     memory, labelled = fitted.clf.memory_, pd.Series(fitted.y, fitted.ids)[fitted.known]
+    shares = fitted.clf.candidates_.share
     assert set(memory.medoids) == set(labelled.index)
-    assert memory.gate["labels"] == pytest.approx(fitted.clf.candidates_.share["labelled memory"])
+    assert memory.gate["labels"] == pytest.approx(
+        shares.filter(["labelled memory", "boosted trees"]).sum()
+    )
     assert sum(w for name, w in memory.views.items() if name.startswith(("members", "walks"))) > 0.8
     assert memory.to_frame().label.tolist() == labelled[memory.medoids].tolist()
     found = fitted.clf.explain(fitted.graph[[1]])
     assert found.memory_share == pytest.approx(memory.gate["labels"])
-    assert found.cells.weight.sum() > 0.8
+    assert (found.cells.weight.sum() > 0.8) == (shares["labelled memory"] > 0)
     assert "labelled" in inspection.MemoryDisplay.from_estimator(fitted.clf).ax_.texts[0].get_text()
 
 
