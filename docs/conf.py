@@ -16,11 +16,14 @@ suppress_warnings = ["config.cache"]  # The gallery's settings hold a function.
 FILES = {
     "airports": ["usa_airports_labels.txt", "usa_airports_edges.txt"],
     "grid_search": ["cora.npz"],
+    "memory_size": ["../tables/counties_nodes.csv.gz", "../tables/counties_edges.csv.gz"],
     "twitch": ["twitch_en_nodes.csv", "twitch_en_edges.csv"],
 }
 DATA = os.environ.get("SKLEARN_GSM_DATA")
 # These two start processes that import the script again, which the gallery does not allow.
 NOT_RUN = ["dask_search", "distributed_fit", *([] if DATA else FILES)]
+if DATA and not Path(DATA, "../tables").exists():
+    NOT_RUN.append("memory_size")
 
 
 def arguments(_, script):

@@ -24,16 +24,17 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
     ----------
     backbone : str or callable, default="auto"
         "gcn", "sage", "gat", "ppr", "directed", "residual", or a PyTorch Geometric layer class or
-        factory ``(n_in, n_out) -> layer``: one network. "auto" races several and blends them.
+        factory ``(n_in, n_out) -> layer``: one network. "auto" blends several, and boosted trees.
     n_memories : int or "auto", default="auto"
-        B, the number of memory cells. 0 switches the memory off.
+        B, the number of memory cells. 0 switches the memory off, and no label is then stored.
     n_neighbors : int, default=20
-        k of the cosine neighbour search: for the query, for a voting cell's key, and for the
-        edges of a table that has none.
+        k, the number of nearest cells that a node reads. It is also the k of the cosine neighbour
+        search for the paper's query, for a voting cell's key, and for the edges of a plain table.
     n_hops : {1, 2}, default=1
-        The radius of a stored ego-graph, capped at 128 nodes. Only the paper's paths read it.
-    memory_paths : collection of {"summary", "neighbors", "votes"} or "auto", default="auto"
-        How the memory is read. "auto" is "votes"; the other two are the paper's.
+        The radius of the ego-graphs that the memory compares.
+    memory_paths : collection of {"labels", "votes", "summary", "neighbors"} or "auto"
+        How the memory is read. The default, "auto", is "labels" and, where labels are few,
+        "votes". The last two are the paper's.
     clusterer : estimator or None, default=None
         Picks the medoids from a sample of the nodes, and must set ``medoid_indices_``. Its
         ``n_clusters`` is B unless ``n_memories`` is given. None is a built-in k-medoids.
@@ -72,16 +73,16 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
     transduction_ : ndarray
         The prediction for every node of the fitted graph.
     backbone_ : str or callable
-        The backbone of the leading network, which has the largest share of the blend.
+        The backbone of the leading network, which has the largest share among the networks.
     candidates_ : DataFrame
         Each candidate's share of the blend, and its Brier score and accuracy on held-out labels.
         Two classes also get the ROC AUC, and several labels the average precision instead.
     choices_ : Bunch
         The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the shares of
-        the held-out squared error that the edges and the votes removed:
+        the held-out squared error that the edges and the memory removed:
         ``edge_gain`` and ``memory_gain``.
     memory_ : sklearn_gsm.inspection.Memory or None
-        Each cell's medoid and ego-graph by id, how many nodes use it, and its class votes.
+        Each cell's medoid, label and ego-graph by id, and the weights of the gate and the views.
     history_ : skorch History
         The losses of the leading network in each epoch.
     n_iter_ : int

@@ -23,7 +23,7 @@ class GSMGNNRegressor(RegressorMixin, NodeEstimator):
         Each candidate's share of the blend, and its R² and squared error on held-out labels. The
         error is that of the standardised y, summed over its columns.
     memory_ : sklearn_gsm.inspection.Memory or None
-        Each cell's medoid and ego-graph by id, how many nodes use it, and their mean value.
+        Each cell's medoid, value and ego-graph by id, and the weights of the gate and the views.
     backbone_, choices_, history_, n_iter_, n_features_in_, feature_names_in_
         As in ``GSMGNNClassifier``.
 
