@@ -31,9 +31,9 @@ def propose_candidates(problem: Problem, can_compare: bool) -> list[Candidate]:
     Those that read labels come last, so that the blend of the others can stand alone.
     """
     backbone = problem.parameters.backbone
-    candidates: list[Candidate] = [MemoryCandidate()] * (
-        "labels" in problem.parameters.memory_paths
-    )
+    candidates: list[Candidate] = []
+    if "labels" in problem.parameters.memory_paths:
+        candidates.append(MemoryCandidate())
     if backbone != "auto" or not can_compare:
         config = network_config("ppr" if backbone == "auto" else backbone, problem)
         return [NetworkCandidate(config), *candidates]

@@ -53,6 +53,9 @@ class MemoryCandidate(Candidate):
         memory, has_converged = self.writer.write(problem.labels)
         return [memory] if has_converged else states
 
+    def refit(self, problem: Problem, fold: Fold, state: LabelledMemory) -> LabelledMemory:
+        return self.finalize(problem, [state])[0]
+
     def predict(
         self, states: Sequence[Any], graph: PreparedGraph, rows: np.ndarray, target: Target
     ) -> Iterator[Tensor]:

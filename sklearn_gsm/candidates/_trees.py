@@ -33,11 +33,11 @@ def boosted_trees(problem: Problem) -> list["TreeCandidate"]:
     if is_hopeless or problem.target.n_outputs > thresholds.MAX_TREE_OUTPUTS:
         return []
     summary = EgoSummary.fit(graph, parameters.n_hops, max_width, _REDUCED_WIDTH)
-    return [
-        TreeCandidate(
-            summary, summary.direction is not None and "labels" in parameters.memory_paths
-        )
-    ]
+    # Those without labels also serve nodes that are far from any, and other graphs.
+    candidates = [TreeCandidate(summary, False)]
+    if summary.direction is not None and "labels" in parameters.memory_paths:
+        candidates.append(TreeCandidate(summary, True))
+    return candidates
 
 
 @saved("tree state", "trees labels")
@@ -63,7 +63,7 @@ class TreeCandidate(Candidate):
 
     @property
     def name(self) -> str:
-        return "boosted trees"
+        return "boosted trees with labels" if self.has_labels else "boosted trees"
 
     @property
     def is_cheap(self) -> bool:
@@ -124,9 +124,12 @@ class TreeCandidate(Candidate):
             gains = np.take_along_axis(np.diff(scores, axis=1), ranks[:, :, None], 1).mean(axis=0)
             slopes = graph.to_tensor(gains) / torch.where(end == start, 1, end - start)[:, None]
             lines.append((graph.to_tensor(scores[0, -1]), slopes))
-        return lambda: [
-            at_end + change @ slopes for change in [columns() - end] for at_end, slopes in lines
-        ]
+
+        def scores_on_path() -> list[Tensor]:
+            change = columns() - end
+            return [at_end + change @ slopes for at_end, slopes in lines]
+
+        return scores_on_path
 
     def _columns(
         self, graph: PreparedGraph, rows: np.ndarray, features: ReadRows | None = None
@@ -149,7 +152,7 @@ class TreeCandidate(Candidate):
             first = step[rows]
             reached = np.flatnonzero(np.bincount(first.indices, minlength=graph.n_nodes))
             sums += [first @ table, first[:, reached] @ (step[reached] @ table)]
-        return np.hstack([each[:, :-1] / (each[:, -1:] + 1e-9) for each in sums])
+        return np.hstack([each[:, :-1] / (each[:, -1:] + 1e-9) for each in sums]).round(4)
 
 
 def _label_table(labels: Labels, n_nodes: int) -> np.ndarray:
@@ -188,8 +191,9 @@ def _boost(X: np.ndarray, labels: Labels, seed: int) -> list[BoostedTrees]:
 
 
 def _rounded(X: np.ndarray) -> np.ndarray:
-    """Equal means can differ by rounding errors, which a tree would split on."""
-    return np.rint(X * 2**12) / 2**12
+    """With 16 significant bits. Equal means can differ in the others, which a tree splits."""
+    fractions, exponents = np.frexp(X)
+    return np.ldexp(np.rint(fractions * 2**16), exponents - 16)
 
 
 def _scores(trees: list[BoostedTrees], X: np.ndarray, target: Target) -> np.ndarray:

@@ -12,7 +12,7 @@ from torch import Tensor
 from sklearn_gsm.candidates import FeaturePath, MemoryCandidate, NetworkCandidate
 from sklearn_gsm.memory import VIEWS, by_cell, match_cells, summarize, views_of
 from sklearn_gsm.preprocessing import PreparedGraph
-from sklearn_gsm.selection import Gate, Model
+from sklearn_gsm.selection import Model, RowShares
 
 _N_STEPS = 16
 
@@ -36,17 +36,19 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
     rows, target = np.array([node]), model.target
     graph = model.prepare(graph, rows, model.members, model.votes is not None)
     path = FeaturePath(graph, model.propagation)
-    gate = model.gate(graph, rows)
-    traces = [each.candidate.trace(each.states, path, rows, target) for each in gate.members]
+    row_shares = model.row_shares(graph, rows)
+    traces = [each.candidate.trace(each.states, path, rows, target) for each in row_shares.members]
     traced_views = [path.vectors(name, rows) for name in VIEWS if model.vote_share]
 
     with torch.no_grad():
-        blended = model.blend_members((trace() for trace in traces), gate)
+        blended = model.blend_members((trace() for trace in traces), row_shares)
         views = [] if model.votes is None else views_of(graph, rows)
-        prediction = model.finish(blended, views, gate.temperatures)[0].cpu().numpy()
+        prediction = model.finish(blended, views, row_shares.temperatures)[0].cpu().numpy()
         if output is None:
             output = int(prediction.argmax()) if target.estimator_type == "classifier" else 0
-        cell_weights, memory_share = _memory_use(model, gate, graph, rows, blended, views, output)
+        cell_weights, memory_share = _memory_use(
+            model, row_shares, graph, rows, blended, views, output
+        )
         lengths = [view.to_dense().norm().clamp_min(1e-12) for view in traced_views]
 
     for point, weight in zip(*np.polynomial.legendre.leggauss(_N_STEPS), strict=True):
@@ -55,7 +57,9 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
             view.to_dense() / length for view, length in zip(traced_views, lengths, strict=True)
         ]
         on_path = model.finish(
-            model.blend_members((trace() for trace in traces), gate), views, gate.temperatures
+            model.blend_members((trace() for trace in traces), row_shares),
+            views,
+            row_shares.temperatures,
         )[0]
         if on_path.requires_grad:
             (float(weight) / 2 * target.explained_value(on_path, output)).backward()
@@ -69,7 +73,7 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
 
 def _memory_use(
     model: Model,
-    gate: Gate,
+    row_shares: RowShares,
     graph: PreparedGraph,
     rows: np.ndarray,
     blended: Tensor,
@@ -79,22 +83,22 @@ def _memory_use(
     """The weight of each cell, and the memory's share of the prediction."""
     weights, share = None, 0.0
     shares = {
-        id(member): float(each) for member, each in zip(gate.members, gate.shares, strict=True)
+        id(member): float(each)
+        for member, each in zip(row_shares.members, row_shares.shares, strict=True)
     }
     for member in sorted(model.members, key=lambda each: each.candidate.reads_labels):
-        network, own_share = member.candidate, shares.get(id(member), 0.0)
-        share += own_share * network.reads_labels
-        if isinstance(network, MemoryCandidate):
-            memory = member.states[0]
+        candidate, own_share = member.candidate, shares.get(id(member), 0.0)
+        if isinstance(candidate, MemoryCandidate):
+            memory, share = member.states[0], share + own_share
             if weights is None:
                 weights = memory.cell_weights(summarize(memory.summary, graph, rows))[0]
-        elif isinstance(network, NetworkCandidate) and network.config.paths:
+        elif isinstance(candidate, NetworkCandidate) and candidate.config.paths:
             for state in member.states:
-                paths, similarity = network.read_memory(state, graph, rows, model.target)
+                paths, similarity = candidate.read_memory(state, graph, rows, model.target)
                 share += own_share / len(member.states) * (1 - float(paths[0, 0]))
                 if weights is None:  # Without the summary, a node reads only its best cell.
                     weights = similarity[0].softmax(0)
-                    if "summary" not in network.config.paths:
+                    if "summary" not in candidate.config.paths:
                         weights = (weights == weights.max()).float()
     if model.votes is not None:
         voted = model.vote_share

@@ -47,6 +47,9 @@ class Explanation:
     local_share, memory_share : float
         How much of ``value`` came from the node's own neighbourhood, and how much from the
         memory. They sum to 1.
+    nearby_share : float
+        The part of the memory's kernel that compares who the neighbours are. It reads the labels
+        around the node, which neither the contributions nor the ``cells`` show.
     cells : DataFrame
         The rows of ``memory_.to_frame()`` that the node read, with the ``weight`` of each: the
         heaviest, and all from 1% up. It is empty without a memory.
@@ -61,6 +64,7 @@ class Explanation:
     neighbors: pd.Series
     sources: pd.Series
     memory_share: float
+    nearby_share: float
     cells: pd.DataFrame
 
     @property
@@ -79,6 +83,8 @@ class Explanation:
             f"Node {self.id} {claim}: {self.local_share:.0%} from itself and its neighbourhood, "
             f"{self.memory_share:.0%} from the memory."
         )
+        if self.memory_share * self.nearby_share >= 0.25:
+            headline += " The memory largely reads the labels around it, which are not listed here."
         votes = ["top_class", "top_share"] if len(likeliest) else [f"votes_{self.output}"]
         shown = ["weight", "medoid", "label", "n_nodes", *votes]
         tables = {
@@ -121,7 +127,7 @@ def explain_node(
     own, around = found.nodes[found.node], found.nodes[found.neighbors]
     sources = {"itself": own, "neighbors": around.sum()}
     sources["further"] = found.nodes.sum() - own - around.sum()
-    cells = pd.DataFrame({"weight": []})
+    cells, views = pd.DataFrame({"weight": []}), (memory and memory.views) or {}
     if memory is not None and found.cell_weights is not None:
         cells = memory.to_frame()
         cells.insert(0, "weight", found.cell_weights)
@@ -138,6 +144,7 @@ def explain_node(
         neighbors=_strongest_first(_series(around, ids[found.neighbors], "neighbor")),
         sources=pd.Series(sources, name="contribution"),
         memory_share=found.memory_share,
+        nearby_share=sum(w for name, w in views.items() if name.startswith(("members", "walks"))),
         cells=cells.sort_values("weight", ascending=False, kind="stable"),
     )
 

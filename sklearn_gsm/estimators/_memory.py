@@ -81,8 +81,12 @@ class Memory:
         return pd.DataFrame(columns).rename_axis("cell")
 
     def __repr__(self) -> str:
+        def rounded(shares: dict[str, float] | None) -> dict[str, float] | None:
+            return shares and {name: round(x, 2) for name, x in shares.items() if x >= 0.05}
+
         return (
-            f"Memory({len(self.medoids)} cells, vote_share={self.vote_share:.2f}, gate={self.gate})"
+            f"Memory({len(self.medoids)} cells, vote_share={self.vote_share:.2f}, "
+            f"gate={rounded(self.gate)}, views={rounded(self.views)})"
         )
 
 

@@ -38,8 +38,8 @@ class ExplanationDisplay:
         self.axes_ = make_axes(ax, 4, (13, 1.3 + 0.28 * max_bars))
         self.figure_ = self.axes_[0].figure
         names = [as_text(medoid, 12) for medoid in cells.get("medoid", [])]
-        if "top_class" in cells:
-            votes = zip(names, cells["top_class"], strict=True)
+        if (key := "label" if "label" in cells else "top_class") in cells:
+            votes = zip(names, cells[key], strict=True)
             names = [f"{name}: {as_text(top, 12)}" for name, top in votes]
         if found.probabilities is None:
             evidence = f"change of {as_text(found.output or 'the value', 16)}"
@@ -51,7 +51,11 @@ class ExplanationDisplay:
             (f"Node {as_text(found.id, 16)}", unit, predicted),
             ("Columns", evidence, found.features),
             (f"Neighbours ({len(found.neighbors):,})", evidence, found.neighbors),
-            (f"Memory ({found.memory_share:.0%})", "weight of the cell", cells["weight"]),
+            (
+                f"Memory cells ({found.memory_share * (1 - found.nearby_share):.0%})",
+                "weight of the cell",
+                cells["weight"],
+            ),
         ]
         for axes, (title, unit, values) in zip(self.axes_, panels, strict=True):
             shown = values.iloc[:max_bars]

@@ -53,13 +53,16 @@ class CellEncoder:
         """``summaries`` are those of the labelled ``nodes``. Their labels are not read."""
         sample = sample_for_medoids(len(nodes), n_cells, rng)
         arrays = {name: values[sample].cpu().numpy() for name, values in summaries.items()}
-        means = {name: values.mean(axis=0) for name, values in arrays.items()}
+        means = {name: values.mean(axis=0, dtype=np.float64) for name, values in arrays.items()}
         # Rows that differ by rounding only must not be pulled apart.
         scales = {
-            name: max(float(np.sqrt(2 * values.var(axis=0).sum())), 1e-2)
+            name: max(float(np.sqrt(2 * values.var(axis=0, dtype=np.float64).sum())), 1e-2)
             for name, values in arrays.items()
         }
-        scaled = {name: (values - means[name]) / scales[name] for name, values in arrays.items()}
+        scaled = {
+            name: ((values - means[name]) / scales[name]).astype(np.float32)
+            for name, values in arrays.items()
+        }
         medoids = choose_medoids(np.hstack([*scaled.values()]), n_cells, rng, parameters.clusterer)
         keys = {name: values[medoids] for name, values in scaled.items()}
         return cls(nodes[sample[medoids]], means, scales, keys, parameters.n_neighbors)

@@ -94,7 +94,7 @@ class LabelledMemory:
     def cell_weights(self, summaries: dict[str, Tensor]) -> Tensor:
         """How each row divides itself among its nearest cells."""
         return functional.normalize(
-            dict(self.encoder.transform(summaries, [NEAREST]))[NEAREST], p=1
+            dict(self.encoder.transform(summaries, [NEAREST]))[NEAREST] + 1e-9, p=1
         )
 
 

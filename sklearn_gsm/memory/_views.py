@@ -116,7 +116,7 @@ def member_rows(relation: Relation, rows: np.ndarray) -> tuple[sparse.csr_array,
     """The rows of ``(A + I) diag(member_weights)`` scaled to length 1, and their former lengths."""
     members = with_self_loops(relation.adjacency[rows], at=rows)
     members.data *= member_weights(relation)[members.indices]
-    lengths = np.sqrt(squared_norms(members))
+    lengths = np.sqrt(squared_norms(members.astype(np.float64)))
     members.data /= lengths.repeat(np.diff(members.indptr))
     return members, lengths
 

@@ -24,7 +24,7 @@ _MEMBERS_PRIOR = 15
 
 
 class MemoryWriter:
-    """Does once what all the folds of one fit share, which needs no label's value.
+    """Does once what all the folds of one fit share.
 
     ``parameters`` gives ``n_memories``, ``n_neighbors``, ``n_hops`` and ``clusterer``.
     """
@@ -56,8 +56,8 @@ class MemoryWriter:
         self.scales = torch.where(
             variances > 1e-3 * self.kernels.mean((1, 2)) + 1e-8, 1 / variances, 0
         )
-        self.kernels *= self.scales[:, None, None]
-        self._shared: tuple[dict[str, float], float, KernelSum] | None = None
+        self.kernels.mul_(self.scales[:, None, None]).nan_to_num_(0, 0, 0)  # In case of overflow.
+        self._kernel: tuple[dict[str, float], float, KernelSum] | None = None
 
     def write(self, labels: Labels) -> tuple[LabelledMemory, bool]:
         """The memory of these labels, which are some of the fit's, and whether it has converged."""
@@ -69,9 +69,9 @@ class MemoryWriter:
             self.graph.to_tensor(totals.clip(1e-6)),
         )
         # Many labels hardly move the weights, so there the first fold's serve all.
-        if self._shared is None or len(self.nodes) <= thresholds.MANY_LABELS:
-            self._shared = self._learn_kernel(places, Y, precisions)
-        shares, noise, kernel = self._shared
+        if self._kernel is None or len(self.nodes) <= thresholds.MANY_LABELS:
+            self._kernel = self._learn_kernel(places, Y, precisions)
+        shares, noise, kernel = self._kernel
         dual, has_converged = kernel.solve(places, Y, noise / precisions)
         memory = LabelledMemory(self.summary, self.encoder, shares, noise, prior, {}, {}, {}, None)
         for view, weights in kernel.parts:

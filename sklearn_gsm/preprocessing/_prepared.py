@@ -58,6 +58,11 @@ class PreparedGraph:
         """Whether the edges were made from the features."""
         return self.n_linked is not None
 
+    @property
+    def is_fitted_graph(self) -> bool:
+        """Whether its nodes are known to be the fitted ones, in their order."""
+        return self._find_fitted is None
+
     @cached_property
     def fitted_nodes(self) -> np.ndarray:
         """For each node, its number in the fitted graph, or -1 if it is not recognised."""

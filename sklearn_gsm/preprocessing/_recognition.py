@@ -32,7 +32,7 @@ class NodeRecognizer:
     """Pairs nodes with fitted ones by id, by row number or by content, and checks the pairing.
 
     Another graph may reuse ids, and even edges, as two boards of one game do. So a pairing counts
-    only if the features agree on the whole, and a node only if it has kept most of its edges.
+    only if the features agree on the whole and most edges are still there.
 
     Attributes
     ----------
@@ -79,17 +79,7 @@ class NodeRecognizer:
         """Guesses of the result of ``find``. Where both graphs have ids, only those count."""
         rows, ids = np.arange(graph.n_nodes), _given_ids(graph)
         if ids is not None or self.ids is not None:
-            fitted = pd.Index(
-                np.arange(n_fitted) if self.ids is None else self.ids, tupleize_cols=False
-            )
-            is_alike = (
-                fitted.dtype == graph.node_ids.dtype
-            )  # Otherwise pandas would compare floats.
-            yield (
-                fitted.get_indexer(graph.node_ids)
-                if is_alike
-                else fitted.astype(object).get_indexer(graph.node_ids.astype(object))
-            )
+            yield _find_ids(np.arange(n_fitted) if self.ids is None else self.ids, graph.node_ids)
         if ids is None or self.ids is None:
             yield np.where(rows < n_fitted, rows, -1)
             if self.hashes is not None and hashes is not None:
@@ -121,13 +111,24 @@ def _given_ids(graph: Graph) -> np.ndarray | None:
     return None if is_default or graph.node_ids.has_duplicates else graph.node_ids.to_numpy()
 
 
+def _find_ids(fitted_ids: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """The place of each id among the fitted ones, or -1. The text "007" is the number 7."""
+    pair = [pd.Index(fitted_ids, tupleize_cols=False).infer_objects(), ids]
+    if {each.inferred_type for each in pair} == {"string", "integer"}:
+        pair = [each.astype(str).str.strip().str.lstrip("0") for each in pair]
+    elif pair[0].dtype != ids.dtype:  # pandas would compare integers of two types as floats.
+        pair = [each.astype(object) for each in pair]
+    is_unique = pair[0].is_unique and pair[1].is_unique
+    return pair[0].get_indexer(pair[1]) if is_unique else np.full(len(ids), -1)
+
+
 def _with_kept_edges(
     numbers: np.ndarray, is_equal: np.ndarray, edges: sparse.csr_array, fitted: sparse.csr_array
 ) -> np.ndarray:
-    """``numbers`` for the nodes that still have at least half of their edges among the paired ones.
+    """``numbers`` for the nodes that still have a quarter of their edges among the paired ones.
 
-    A node that had no such edge must have the same features, and a graph that shares no edge with
-    the fitted one has none of its nodes.
+    A node that had no such edge must have the same features, and a graph that has lost most
+    of those edges has none of the fitted nodes.
     """
     paired = np.flatnonzero(numbers >= 0)
     now, before = edges[paired][:, paired], fitted[numbers[paired]][:, numbers[paired]]
@@ -135,7 +136,16 @@ def _with_kept_edges(
     if not same_entries(now, before):
         n_kept = np.diff((now.astype(bool) * before.astype(bool)).indptr)
     found = np.full(len(numbers), -1)
-    if n_kept.any() and 2 * n_kept.sum() >= n_before.sum():
-        kept = paired[np.where(n_before > 0, 2 * n_kept >= n_before, is_equal[paired])]
+    if n_kept.any() and 2 * n_kept.sum() >= n_before.sum() and not _is_chance(now, before):
+        kept = paired[np.where(n_before > 0, 4 * n_kept >= n_before, is_equal[paired])]
         found[kept] = numbers[kept]
     return found
+
+
+def _is_chance(now: sparse.csr_array, before: sparse.csr_array) -> bool:
+    """Whether dense graphs share edges only as any two would. Their weights must then correlate."""
+    if now.nnz < 0.2 * now.shape[0] ** 2 or same_entries(now, before):
+        return False
+    is_pair = ~np.eye(now.shape[0], dtype=bool)
+    first, second = (each.toarray()[is_pair].astype(float) for each in (now, before))
+    return not (first.std() and second.std() and np.corrcoef(first, second)[0, 1] > 0.5)

@@ -17,11 +17,13 @@ def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:
     It stops once enough labels are held out to choose by, but not before the second fold, so that
     every label trains somewhere. If no label can be spared, the only fold holds out nothing.
     """
-    strata = labels.target.strata(labels.codes)
-    order = np.lexsort((rng.random(len(labels)), strata))
+    originals, copies = _find_copies(labels)
+    strata = labels.target.strata(labels.codes[originals])
+    order = np.lexsort((rng.random(len(strata)), strata))
     order = order[np.bincount(strata)[strata[order]] > 1]
-    part = np.full(len(labels), -1)
+    part = np.full(len(strata), -1)
     part[order] = np.arange(len(order)) % thresholds.N_FOLDS
+    part = part[copies]
     folds: list[Fold] = []
     for number in range(max(1, min(thresholds.N_FOLDS, len(order)))):
         held_out = labels[part == number].sample(thresholds.MAX_HELD_OUT, rng)
@@ -30,6 +32,24 @@ def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:
         if number and n_held_out >= thresholds.ENOUGH_HELD_OUT:
             break
     return folds
+
+
+def _find_copies(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """The labels that are no copies, and for every label the number of its original among those.
+
+    Equal rows of a table are one node. If their labels nearly always agree too, they come from a
+    join or from oversampling, and must share a fold. If not, each is an observation of its own.
+    """
+    _, first, places = np.unique(labels.rows, return_index=True, return_inverse=True)
+    differs = (labels.codes != labels.codes[first[places]]).reshape(len(labels), -1).any(axis=1)
+    n_repeats = len(labels) - len(first)
+    if (
+        n_repeats
+        and len(first) >= thresholds.MIN_DISTINCT_ROWS
+        and differs.sum() <= 0.1 * n_repeats
+    ):
+        return first, places
+    return np.arange(len(labels)), np.arange(len(labels))
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """A fitted model as plain data, and prediction from it."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -18,6 +19,8 @@ from sklearn_gsm.selection._reach import is_in_reach
 from sklearn_gsm.targets import Target
 from sklearn_gsm.training import TrainedNetwork
 from sklearn_gsm.utils import map_rows, saved
+
+_NOTABLE_SHARE = 0.25  # Losing stored labels with less of the blend is not worth a warning.
 
 
 @saved("member", "candidate states temperature share fallback_share", unsaved="scores")
@@ -45,7 +48,7 @@ class Member:
         return blend(target.temper(each.double(), self.temperature) for each in scores)
 
 
-class Gate(NamedTuple):
+class RowShares(NamedTuple):
     """The members that some rows use, with their shares and the last temperature for each row."""
 
     members: list[Member]
@@ -72,7 +75,7 @@ class Model:
     fallback_temperature: float = 1.0
     reach: np.ndarray | None = None
 
-    def gate(self, graph: PreparedGraph, rows: np.ndarray) -> Gate:
+    def row_shares(self, graph: PreparedGraph, rows: np.ndarray) -> RowShares:
         """The blend for each of the rows."""
         is_near = (
             np.ones(len(rows), dtype=bool)
@@ -80,12 +83,16 @@ class Model:
             else is_in_reach(self.reach, graph, rows)
         )
 
+        stored = sum(member.share for member in self.members if member.candidate.reads_labels)
+        if stored >= _NOTABLE_SHARE and is_near.mean() < 0.5 and not graph.is_fitted_graph:
+            _warn_of_lost_labels(graph, is_near, stored)
+
         def by_row(near: float, far: float) -> Tensor:
             return to_tensor(np.where(is_near, near, far)[:, None], graph.device, torch.float64)
 
         members = [m for m in self.members if np.where(is_near, m.share, m.fallback_share).any()]
         shares = [by_row(member.share, member.fallback_share) for member in members]
-        return Gate(members, shares, by_row(self.temperature, self.fallback_temperature))
+        return RowShares(members, shares, by_row(self.temperature, self.fallback_temperature))
 
     @property
     def vote_share(self) -> float:
@@ -115,20 +122,26 @@ class Model:
     @torch.no_grad()
     def predict(self, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
         """The predictions, of shape (n_rows, n_outputs)."""
-        gate = self.gate(graph, rows)
-        graph = self.prepare(graph, rows, gate.members, self.vote_share > 0)
-        scores = (m.candidate.predict(m.states, graph, rows, self.target) for m in gate.members)
-        blended = self.blend_members(scores, gate)
+        row_shares = self.row_shares(graph, rows)
+        graph = self.prepare(graph, rows, row_shares.members, self.vote_share > 0)
+        scores = (
+            m.candidate.predict(m.states, graph, rows, self.target) for m in row_shares.members
+        )
+        blended = self.blend_members(scores, row_shares)
 
         def finish_some(places: np.ndarray) -> np.ndarray:
             views = views_of(graph, rows[places]) if self.vote_share else []
-            return self.finish(blended[places], views, gate.temperatures[places]).cpu().numpy()
+            return (
+                self.finish(blended[places], views, row_shares.temperatures[places]).cpu().numpy()
+            )
 
         return map_rows(finish_some, np.arange(len(rows)), RANK)
 
-    def blend_members(self, scores: Iterable[Iterable[Tensor]], gate: Gate) -> Tensor:
-        """The blend, from the scores of each state of each of the gate's members."""
-        return blend(map(Member.average, gate.members, scores, repeat(self.target)), gate.shares)
+    def blend_members(self, scores: Iterable[Iterable[Tensor]], row_shares: RowShares) -> Tensor:
+        """The blend, from the scores of each state of each of the members in use."""
+        return blend(
+            map(Member.average, row_shares.members, scores, repeat(self.target)), row_shares.shares
+        )
 
     def finish(self, blended: Tensor, views: Sequence[Tensor], temperatures: Tensor) -> Tensor:
         """The predictions, from the members' blend and the views by which rows match the cells."""
@@ -142,3 +155,14 @@ class Model:
         network, state = self.leading_network
         graph = self.prepare(graph, rows, [Member(network)], votes=False)
         return network.embed(state, graph, rows, self.target).cpu().numpy()
+
+
+def _warn_of_lost_labels(graph: PreparedGraph, is_near: np.ndarray, share: float) -> None:
+    warnings.warn(
+        f"{np.sum(~is_near):,} of {len(is_near):,} rows cannot read the stored labels, which have "
+        f"{share:.0%} of this model's weight, and are predicted without them. "
+        f"{np.sum(graph.fitted_nodes >= 0):,} of this graph's {graph.n_nodes:,} nodes are "
+        "recognised as fitted ones. If it is another graph, that is as it should be. Otherwise "
+        "include the fitted nodes, with their ids and most of their edges, or fit again.",
+        stacklevel=2,
+    )

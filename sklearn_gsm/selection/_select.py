@@ -77,7 +77,7 @@ def _propagate_features(
     is_automatic = parameters.backbone == "auto"
     backbone = backbone_class("ppr" if is_automatic else parameters.backbone)
     reads_descriptors = backbone.inputs != "features"
-    if not (reads_descriptors or backbone.needs_direction or _has_own_gate(parameters)):
+    if not (reads_descriptors or backbone.needs_direction or _has_outer_path(parameters)):
         return problem, None
     # The memory should not widen the receptive field of a backbone that looks only a few hops far.
     n_steps = MANY_STEPS if reads_descriptors else FEW_STEPS
@@ -96,14 +96,14 @@ def _choose_evaluation_rows(problem: Problem, validation: Labels | None) -> Eval
         folds = [Fold(labels, validation.sample(thresholds.MAX_HELD_OUT, rng))]
     elif parameters.backbone == "auto":
         folds = make_folds(labels, rng)
-    elif parameters.patience is None and not _has_own_gate(parameters):
+    elif parameters.patience is None and not _has_outer_path(parameters):
         folds = [Fold(labels, labels[:0])]  # Nothing is left to decide.
     else:
         folds = make_folds(labels, rng)[:1]
     return EvaluationRows.draw(folds, problem.graph.n_nodes, thresholds.MAX_VOTERS * has_votes, rng)
 
 
-def _has_own_gate(parameters: Bunch) -> bool:
+def _has_outer_path(parameters: Bunch) -> bool:
     """Whether the memory has a path outside the network, whose share held-out labels decide."""
     return bool(set(parameters.memory_paths) - set(PAPER_PATHS))
 

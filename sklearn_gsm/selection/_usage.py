@@ -56,9 +56,8 @@ def describe_usage(
         )
     for member in (each for each in entrants if isinstance(each.candidate, MemoryCandidate)):
         memory: LabelledMemory = member.states[0]
-        stored = sum(each.share for each in entrants if each.candidate.reads_labels)
-        gate = {path: (1 - stored) * share for path, share in (gate or {"local": 1}).items()}
-        gate["labels"], view_weights = stored, memory.view_weights
+        gate = {path: (1 - member.share) * share for path, share in (gate or {"local": 1}).items()}
+        gate["labels"], view_weights = member.share, memory.view_weights
         if cells is None or (member.share and state.cells is None):
             rows, centers = draw_rows(graph.n_nodes, thresholds.MAX_COUNTED), memory.encoder.centers
             matches = memory.cell_weights(summarize(memory.summary, graph, rows)).cpu()

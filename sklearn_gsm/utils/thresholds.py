@@ -36,6 +36,8 @@ MAX_WALK_EDGES = 2**23
 N_FOLDS = 5
 # So many held-out labels tell candidates apart, and further folds would only cost time.
 ENOUGH_HELD_OUT = 1000
+# A table with fewer distinct rows lists all its cases, so a later row will be one of them.
+MIN_DISTINCT_ROWS = 30
 # Held-out labels are scored after every epoch, so a larger fold is sampled.
 MAX_HELD_OUT = 5000
 # The probe inverts a labels-by-labels matrix for each of its choices.

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from sklearn_gsm import Graph, GraphClassifier, GSMGNNClassifier, GSMGNNRegressor
 from sklearn_gsm.candidates._boosted_trees import MAX_LEAVES, BoostedTrees
+from sklearn_gsm.datasets import make_node_classification
 
 X = np.random.default_rng(0).standard_normal((1200, 50))
 BRIEF = {"max_epochs": 20, "random_state": 0}
@@ -59,9 +61,24 @@ def test_within_groups_no_label_reaches_its_own_prediction():
     graph = Graph(X[:, :2], sparse.block_diag([1 - np.eye(30)] * 40))
     y, known = np.random.default_rng(0).random(1200) < 0.5, np.arange(1200) % 3 > 0
     clf = GSMGNNClassifier(**BRIEF).fit(graph[known], y[known])
-    table = clf.candidates_.loc[["boosted trees", "labelled memory", "blend"]]
+    table = clf.candidates_.loc[["boosted trees with labels", "labelled memory", "blend"]]
     assert (np.abs(table.auc - 0.5) < 2 / np.sqrt(table.n_held_out)).all()
     assert np.abs(clf.predict_proba(graph[~known]) - 0.5).mean() < 0.06
+
+
+def test_copies_of_a_row_share_a_fold():
+    y = np.random.default_rng(0).random(150) < 0.5
+    clf = GSMGNNClassifier(**BRIEF).fit(X[:150, :4].repeat(3, axis=0), y.repeat(3))
+    assert clf.candidates_.accuracy["blend"] < 0.65
+    assert clf.predict_proba(X[150:, :4]).max(axis=1).mean() < 0.62
+
+
+def test_trees_that_need_no_labels_serve_another_graph_too():
+    first, second = (make_node_classification(300, random_state=seed).adjacency for seed in (0, 1))
+    clf = GSMGNNClassifier(**BRIEF).fit(Graph(X[:300], first), X[:300, 0] > 0)
+    assert clf.memory_.gate["labels"] < 0.1
+    with warnings.catch_warnings(action="ignore"):
+        assert clf.score(Graph(X[300:600], second), X[300:600, 0] > 0) > 0.98
 
 
 def test_subtree_counts_find_a_rare_pattern_in_whole_graphs():

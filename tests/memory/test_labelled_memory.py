@@ -229,6 +229,20 @@ def test_a_reordered_graph_reads_the_same_labels(fitted, has_ids):
     )
 
 
+def test_ids_read_as_text_are_the_same_and_other_ids_get_a_warning():
+    data = friends()
+    ids = np.arange(500) + 1001
+
+    def graph(ids):
+        return Graph(data.X, data.adjacency, ids=ids)
+
+    clf = model().fit(graph(ids)[::2], data.y[::2])
+    other = Graph(data.X + 0.01, data.adjacency, ids=np.char.zfill(ids.astype(str), 5))
+    assert clf.score(other, data.y) > 0.9
+    with pytest.warns(UserWarning, match="500 of 500 rows cannot read the stored labels"):
+        clf.predict(Graph(data.X + 0.01, data.adjacency, ids=ids + 5000))
+
+
 def test_updated_features_and_a_part_of_the_graph_read_them_too(fitted):
     updated = fitted.graph.with_features(
         fitted.X + np.random.default_rng(0).normal(0, 0.5, (500, 4))
@@ -286,6 +300,26 @@ def test_another_graph_gets_the_networks_as_if_there_were_no_labels_to_read():
     assert scores[0] > max(scores[1] - 0.03, 0.7)
 
 
+@pytest.mark.filterwarnings("ignore:This graph does not share")
+def test_another_dense_graph_without_features_is_a_stranger():
+    first, second = np.random.default_rng(0).random((2, 60, 60))
+    y = np.arange(60) % 2
+    first = first + 3 * (y[:, None] == y)
+    clf = model(memory_paths="labels").set_params(max_epochs=1).fit(Graph(None, first + first.T), y)
+    with pytest.warns(UserWarning, match="0 of this graph's 60 nodes are recognised"):
+        clf.predict(Graph(None, 5 * (second + second.T)))
+
+
+def test_extreme_weights_and_features_do_not_break_the_solver(data):
+    A = sparse.block_diag([data.adjacency[1:, 1:], [[1e-24]]])
+    for graph, preprocessing in [
+        (Graph(data.X, A), "auto"),
+        (Graph(data.X * 1e20, data.adjacency), None),
+    ]:
+        clf = model("ppr", preprocessing=preprocessing).fit(graph, data.y)
+        assert clf.score(graph, data.y) > 0.7
+
+
 def test_a_component_without_labels_is_judged_like_another_graph(fitted):
     other = friends(seed=1)
     both = Graph(
@@ -300,9 +334,7 @@ def test_the_memory_shows_the_labelled_cells_that_it_reads(fitted):
     memory, labelled = fitted.clf.memory_, pd.Series(fitted.y, fitted.ids)[fitted.known]
     shares = fitted.clf.candidates_.share
     assert set(memory.medoids) == set(labelled.index)
-    assert memory.gate["labels"] == pytest.approx(
-        shares.filter(["labelled memory", "boosted trees"]).sum()
-    )
+    assert memory.gate["labels"] == pytest.approx(shares["labelled memory"])
     assert sum(w for name, w in memory.views.items() if name.startswith(("members", "walks"))) > 0.8
     assert memory.to_frame().label.tolist() == labelled[memory.medoids].tolist()
     found = fitted.clf.explain(fitted.graph[[1]])
