@@ -70,6 +70,17 @@ def test_the_other_estimators_beat_their_baselines(script, capsys):
     assert ours < baseline if script == "forecasting.py" else ours > baseline
 
 
+def test_the_score_on_counties_rises_with_the_memorys_size(data_folder):
+    tables = [
+        data_folder.parent / "tables" / f"counties_{part}.csv.gz" for part in ("nodes", "edges")
+    ]
+    if not tables[0].exists():
+        pytest.skip("needs a folder of tables beside the graphs")
+    rows = re.findall(r"^\d+((?: +0\.\d+){4})$", run("memory_size.py", *tables), re.MULTILINE)
+    none, few, _, many = (sum(map(float, row.split())) for row in rows)
+    assert none < few < many
+
+
 def test_real_tables_give_the_same_edges_however_they_are_listed(data_folder):
     nodes = pd.read_csv(data_folder / "twitch_en_nodes.csv")
     edges = pd.read_csv(data_folder / "twitch_en_edges.csv")

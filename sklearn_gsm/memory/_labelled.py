@@ -17,7 +17,7 @@ from sklearn_gsm.graph import Relation, mean_operator, with_self_loops
 from sklearn_gsm.memory._cell_encoder import NEAREST, CellEncoder
 from sklearn_gsm.memory._views import member_rows, member_weights
 from sklearn_gsm.preprocessing import EgoSummary, PreparedGraph, ReadRows
-from sklearn_gsm.utils import row_blocks, saved
+from sklearn_gsm.utils import row_blocks, saved, shared_rows
 
 COLUMNS = "columns"
 
@@ -108,7 +108,9 @@ def summarize(
     """The ``EgoSummary`` of the rows and, as their wider "surroundings", a descriptor."""
     summaries = summary.transform(graph, rows, features)
     diffused = (
-        graph.to_tensor(graph.descriptors["diffused"][rows]) if diffused is None else diffused
+        graph.to_tensor(shared_rows(graph.descriptors["diffused"], rows))
+        if diffused is None
+        else diffused
     )
     return summaries | {"surroundings": diffused}
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from sklearn_gsm.utils import Features, Matrix, row_blocks, thresholds
+from sklearn_gsm.utils import Features, Matrix, row_blocks, shared_rows, thresholds
 
 CPU = torch.device("cpu")
 
@@ -146,6 +146,6 @@ def _times_in_blocks(
 ) -> Tensor:
     """``features[rows] @ weight``, as ``LazyMatrix`` calls it."""
     if weight is None:
-        return to_tensor(features[rows], device, dtype)
+        return to_tensor(shared_rows(features, rows), device, dtype)
     blocks = row_blocks(len(rows), features.shape[1])
     return torch.cat([to_tensor(features[rows[block]], device, dtype) @ weight for block in blocks])

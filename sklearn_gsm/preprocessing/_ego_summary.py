@@ -70,7 +70,8 @@ class EgoSummary:
             # Each further hop counts as much as all those before it.
             steps = [SparseOperator(field.block(term, hop), own) for hop in range(self.n_hops)]
             neighbors.append(steps[0] @ propagate(reversed(steps[1:]), own, teleport=0.5))
-        summaries = {"own": own[: len(rows)], "neighbors": torch.cat(neighbors, 1)}
+        joined = neighbors[0] if len(neighbors) == 1 else torch.cat(neighbors, 1)  # cat would copy.
+        summaries = {"own": own[: len(rows)], "neighbors": joined}
         if not self.has_degrees:
             return summaries
         degrees = []

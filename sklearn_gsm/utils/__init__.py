@@ -27,6 +27,7 @@ from sklearn_gsm.utils._blocks import (
     row_hashes,
     row_sample,
     sample_size,
+    shared_rows,
 )
 from sklearn_gsm.utils._cache import adding_to_cache, cache_info, cached, clear_cache, digest
 from sklearn_gsm.utils._limits import check_addressable, check_memory

@@ -51,6 +51,12 @@ def map_rows(function: Callable[[Any], np.ndarray], table: Any, width: int = 0) 
     return result
 
 
+def shared_rows(table: Features, rows: np.ndarray) -> Any:
+    """``table[rows]`` for reading only. It is no copy if those are all the rows in their order."""
+    is_whole = len(rows) == table.shape[0] and bool((np.diff(rows) > 0).all())
+    return in_memory(table) if is_whole else table[rows]
+
+
 def in_memory(table: Features) -> Any:
     return map_rows(np.asarray, table) if isinstance(table, LazyRows) else table
 
