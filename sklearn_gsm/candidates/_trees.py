@@ -18,7 +18,7 @@ from sklearn_gsm.candidates._feature_path import FeaturePath
 from sklearn_gsm.ops import to_tensor
 from sklearn_gsm.preprocessing import RANK, EgoSummary, PreparedGraph, ReadRows, mean_operators
 from sklearn_gsm.targets import Fold, Labels, Target
-from sklearn_gsm.utils import map_rows, saved, thresholds
+from sklearn_gsm.utils import Features, LazyRows, map_rows, saved, thresholds
 
 _N_INNER_FOLDS = 8
 _REDUCED_WIDTH = 48
@@ -100,9 +100,11 @@ class TreeCandidate(Candidate):
     def predict(
         self, states: Sequence[Any], graph: PreparedGraph, rows: np.ndarray, target: Target
     ) -> Iterator[Tensor]:
-        X = np.hstack(
-            [self._columns(graph, rows).cpu().numpy(), self._known_means(states, graph, rows)]
-        )
+        parts = [each.cpu().numpy() for each in self.summary.transform(graph, rows).values()]
+        parts.append(self._known_means(states, graph, rows))
+        # The parts are joined a block of rows at a time, since together they would be a large copy.
+        width = sum(part.shape[1] for part in parts)
+        X = LazyRows(np.arange(len(rows)), lambda some: np.hstack([p[some] for p in parts]), width)
         return (graph.to_tensor(_scores(state.trees, X, target)) for state in states)
 
     def trace(
@@ -196,7 +198,7 @@ def _rounded(X: np.ndarray) -> np.ndarray:
     return np.ldexp(np.rint(fractions * 2**16), exponents - 16)
 
 
-def _scores(trees: list[BoostedTrees], X: np.ndarray, target: Target) -> np.ndarray:
+def _scores(trees: list[BoostedTrees], X: Features, target: Target) -> np.ndarray:
     def sums(rows: np.ndarray) -> np.ndarray:
         by_column = np.ascontiguousarray(_rounded(rows).T, dtype=np.float32)
         return np.column_stack([each.predict(by_column) for each in trees])
