@@ -281,23 +281,13 @@ def test_a_stranger_is_never_handed_a_fitted_nodes_label(fitted, reuses):
 
 
 def test_another_graph_gets_the_networks_as_if_there_were_no_labels_to_read():
+    data = make_node_classification(1200, n_features=8, mean_degree=20, random_state=0)
     first, second = (
-        make_node_classification(600, n_features=8, label_rate=0.5, random_state=0)
-        for _ in range(2)
+        Graph(data.X[half], data.adjacency[half, half]) for half in (slice(600), slice(600, None))
     )
-    second.adjacency = make_node_classification(
-        600, n_features=8, mean_degree=11, random_state=0
-    ).adjacency
-    second.X = first.X[np.argsort(first.y, kind="stable")][::-1][
-        np.argsort(np.argsort(3 - first.y, kind="stable"))
-    ]
-    scores = []
-    for n_memories in ("auto", 0):
-        clf = model("auto", n_memories=n_memories).fit(
-            first.X, first.y, adjacency=first.adjacency, label_mask=first.label_mask
-        )
-        scores.append(clf.score(Graph(second.X, second.adjacency), first.y))
-    assert scores[0] > max(scores[1] - 0.03, 0.7)
+    fits = (model("auto", n_memories=n).fit(first[:300], data.y[:300]) for n in ("auto", 0))
+    with_memory, without = (clf.score(second, data.y[600:]) for clf in fits)
+    assert with_memory > max(without - 0.02, 0.7)
 
 
 @pytest.mark.filterwarnings("ignore:This graph does not share")
