@@ -6,6 +6,7 @@ from numbers import Number
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import r2_score
 from torch import Tensor
 
@@ -119,17 +120,23 @@ class Numbers(Target):
 def _as_numbers(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
-    odd = values.flat if values.dtype.kind not in "biuf" else ()
-    for value in odd:
-        if not isinstance(value, Number | np.bool_) or isinstance(value, complex | np.timedelta64):
-            raise ValueError(
-                f"y must hold numbers, but has {value!r}. Convert text with pandas.to_numeric, and "
-                "dates or durations to a number of days. For classes, use GSMGNNClassifier."
-            )
+    unknown = () if values.dtype.kind in "biuf" else values.flat
+    if odd := [value for value in unknown if not _is_real(value)]:
+        # One stray cell makes a whole column text, so that cell is the one to name.
+        is_stray = pd.to_numeric(pd.Series(map(str, odd)), errors="coerce").isna()
+        raise ValueError(
+            f"y must hold numbers, but has {odd[is_stray.argmax()]!r}. Convert text with "
+            "pandas.to_numeric, and dates or durations to a number of days. For classes, use "
+            "GSMGNNClassifier."
+        )
     numbers = values.astype(np.float64)
     if not (np.abs(numbers) < 1e300).all():
         raise ValueError("y contains infinity. Write NaN where the value is unknown.")
     return numbers
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, Number | np.bool_) and not isinstance(value, complex | np.timedelta64)
 
 
 def _usual_range(column: np.ndarray) -> tuple[float, float]:

@@ -183,6 +183,7 @@ def test_predictions_have_the_shape_of_y_and_scores_check_its_columns():
     ("values", "message"),
     [
         (np.where(y > 0, "high", "low"), "must hold numbers.*GSMGNNClassifier"),
+        (pd.Series(["1.5"] * 299 + ["(2)"]), r"but has '\(2\)'"),
         (pd.Series(y).round(2).astype(str), "pandas.to_numeric"),
         (pd.Series(pd.date_range("2020", periods=300)), "number of days"),
         (pd.Series(pd.to_timedelta(y, "D")), "number of days"),
