@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib import pyplot
 from scipy import sparse
 
 from sklearn_gsm import GSMGNNClassifier
@@ -19,8 +20,15 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-os.environ["MPLBACKEND"] = "Agg"
+os.environ["MPLBACKEND"] = "Agg"  # for the examples' own processes
+pyplot.switch_backend("Agg")
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -18,12 +18,6 @@ from sklearn_gsm.inspection import (
 NO_FORMULA = r"$\oops{$"
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture
 def graph(data):
     frame = pd.DataFrame(data.X).add_prefix(NO_FORMULA)
