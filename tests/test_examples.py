@@ -58,6 +58,8 @@ def test_the_graph_helps_on_real_tables(data_folder, script, files):
     "script",
     [
         "regression.py",
+        "shared_keys.py",
+        "edge_log.py",
         "embedding.py",
         "link_prediction.py",
         "graph_classification.py",

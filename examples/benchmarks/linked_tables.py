@@ -22,9 +22,17 @@ from sklearn_gsm import Graph, GSMGNNClassifier, GSMGNNRegressor, clear_cache
 
 
 def default(task, **parameters):
-    """The call that the manual teaches. Unlike the peers, it reads no columns of the edge table."""
-    names = {"id": "id", "endpoints": ("source", "target"), "features": task.features}
-    graph = Graph.from_tables(task.nodes, task.edges, **names, directed=task.directed)
+    """The call that the manual teaches."""
+    graph = Graph.from_tables(
+        task.nodes,
+        task.edges,
+        id="id",
+        endpoints=None if task.edges is None else ("source", "target"),
+        features=task.features,
+        directed=task.directed,
+        link_by=task.keys,
+        edge_features=task.edge_features,
+    )
     kind = GSMGNNRegressor if task.metric == "r2" else GSMGNNClassifier
     model = kind(random_state=task.seed, **parameters).fit(graph[task.train], task.y[task.train])
     return getattr(model, "predict_proba", model.predict)(graph[task.test])
@@ -70,7 +78,7 @@ def print_report(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", help="holds tasks.json and the tables that it names")
-    parser.add_argument("--tasks", nargs="+", help="by default, all that have an edge table")
+    parser.add_argument("--tasks", nargs="+", help="by default, all")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS)[:3])
     parser.add_argument("--labels", nargs="+", type=float, default=[0.5, 0.05], help="as shares")
     parser.add_argument("--splits", type=int, default=3)

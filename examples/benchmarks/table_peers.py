@@ -1,27 +1,28 @@
-"""What a data scientist would write in an afternoon for a node table with an edge table."""
+"""What a data scientist would write in an afternoon for a table whose rows are linked."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.preprocessing import OneHotEncoder, normalize, quantile_transform
+from sklearn.preprocessing import MultiLabelBinarizer, normalize, quantile_transform
 
 
 def boosting(task):
     """Boosted trees on a node's columns, its neighbours' means, and the labels around it."""
     numbers, categories, texts = split_columns(task)
     parts = [numbers.to_numpy(float)]
-    for column in categories:
-        parts.append(column.to_numpy()[:, None] == column.value_counts().index[:30].to_numpy())
+    for held in categories:
+        parts.append(held[:, np.argsort(-held.sum(axis=0), kind="stable")[:30]].toarray())
     parts += [TruncatedSVD(64, random_state=0).fit_transform(words) for words in texts]
     own = np.column_stack(parts).astype(float)
     columns = [own]
-    for edges in directions(task):
-        degrees = np.log1p(edges.sum(axis=1))[:, None]
+    for edges in [*map(aslinearoperator, directions(task)), *map(shared_keys, held_keys(task))]:
+        degrees = np.log1p(edges @ np.ones((len(own), 1)))
         columns += [
             degrees,
             mean_of_known(edges, np.hstack([own, degrees])),
@@ -47,8 +48,8 @@ def linear(task):
     """Logistic or ridge regression on who a node's neighbours are, and on its columns."""
     numbers, categories, texts = split_columns(task)
     blocks = [normalize(edges + sparse.eye_array(len(task.nodes))) for edges in directions(task)]
-    blocks += [OneHotEncoder().fit_transform(column.to_frame()) / 2 for column in categories]
-    blocks += [words / 2 for words in texts]
+    blocks += map(normalize, held_keys(task))
+    blocks += [normalize(items) / 2 for items in [*categories, *texts]]
     if numbers.shape[1]:
         normal = quantile_transform(numbers, output_distribution="normal", random_state=0)
         blocks.append(
@@ -67,17 +68,42 @@ def fit_and_predict(task, X, regressor, classifier):
 
 
 def split_columns(task):
-    """The numbers, with summaries of the edge columns; the categories; and each text's TF-IDF."""
+    """The numbers with the edge columns' summaries, categories and lists, and texts' TF-IDF."""
     table = task.nodes[task.features]
     numbers = table.select_dtypes(["number", "bool"]).astype(float)
     others = [table[name] for name in table if name not in numbers]
-    is_text = [column.str.contains(" ").mean() > 0.3 for column in others]
-    categories = [column for column, text in zip(others, is_text, strict=True) if not text]
+    is_text = [
+        c.str.contains(" ").mean() > 0.3 > c.str.contains("|", regex=False).mean() for c in others
+    ]
+    categories = [
+        one_hot(column.fillna("").to_frame())
+        for column, text in zip(others, is_text, strict=True)
+        if not text
+    ]
     words = TfidfVectorizer(min_df=2, sublinear_tf=True)
     texts = [
         words.fit_transform(c.fillna("")) for c, text in zip(others, is_text, strict=True) if text
     ]
     return pd.concat([numbers, *edge_summaries(task)], axis=1), categories, texts
+
+
+def one_hot(columns):
+    """Which row holds which value in any of the columns. "a|b" is a list."""
+    rows = columns.astype(object).to_numpy().tolist()
+    items = ({i for cell in row if pd.notna(cell) for i in str(cell).split("|")} for row in rows)
+    return sparse.csr_array(
+        MultiLabelBinarizer(sparse_output=True).fit_transform(items), dtype=float
+    )
+
+
+def held_keys(task):
+    return [one_hot(task.nodes[columns]) for columns in task.keys.values()]
+
+
+def shared_keys(held):
+    """The links between different rows that share a key, without a self-join."""
+    held, own = aslinearoperator(held), aslinearoperator(sparse.diags_array(held.sum(axis=1)))
+    return held @ held.T - own
 
 
 def edge_summaries(task):
@@ -96,6 +122,8 @@ def edge_summaries(task):
 
 def directions(task):
     """The adjacency and, if the graph is directed, its transpose."""
+    if task.edges is None:
+        return []
     ids = pd.Index(task.nodes["id"])
     ends = [ids.get_indexer(task.edges[end]) for end in ("source", "target")]
     listed = sparse.csr_array((np.ones(len(task.edges)), ends), shape=(len(ids),) * 2)
@@ -105,11 +133,11 @@ def directions(task):
 
 def mean_of_known(edges, values, n_steps=1):
     """The mean of the values that are not NaN, where random walks of that length end."""
-    edges = normalize(edges, "l1")
+    degrees = np.maximum(edges @ np.ones((len(values), 1)), 1)
     sums, counts = np.nan_to_num(values), (~np.isnan(values)).astype(float)
     for _ in range(n_steps):
-        sums, counts = edges @ sums, edges @ counts
-    return sums / np.where(counts > 0, counts, np.nan)
+        sums, counts = edges @ sums / degrees, edges @ counts / degrees
+    return sums / np.where(counts > 1e-12, counts, np.nan)
 
 
 def label_means(task, edges):

@@ -1,7 +1,8 @@
-"""One split of a node table with an edge table, and how it is scored."""
+"""One split of a table whose rows are linked, and how it is scored."""
 
 import json
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ MIN_LABELS = 40
 @dataclass
 class TableTask:
     nodes: pd.DataFrame
-    edges: pd.DataFrame
+    edges: pd.DataFrame | None
     features: list
+    keys: dict  # the columns of each relation that links rows by a shared value
     edge_features: list
     directed: bool
     metric: str
@@ -38,17 +40,19 @@ class TableTask:
 
 
 def list_tasks(folder):
-    """The entries of tasks.json whose rows are linked by an edge table, by name."""
-    tasks = json.loads(Path(folder, "tasks.json").read_text())
-    return {name: task for name, task in tasks.items() if "link_by" not in task}
+    """The entries of tasks.json by name."""
+    return json.loads(Path(folder, "tasks.json").read_text())
 
 
 def load_table_task(folder, name, label_share, seed):
     """A random share of the known rows trains, and the others are the test rows."""
     task = list_tasks(folder)[name]
-    nodes, edges = (
-        pd.read_csv(Path(folder, f"{task['table']}_{part}.csv.gz")) for part in ("nodes", "edges")
+    nodes_file, edges_file = (
+        Path(folder, f"{task['table']}_{n}.csv.gz") for n in ("nodes", "edges")
     )
+    nodes, edges = pd.read_csv(nodes_file), pd.read_csv(edges_file) if edges_file.exists() else None
+    keys = task.get("link_by", {})
+    keys = keys if isinstance(keys, dict) else {name: [name] for name in keys}
     targets = [task["target"]]
     if task["target"].endswith("*"):
         targets = [column for column in nodes if column.startswith(task["target"][:-1])]
@@ -58,6 +62,8 @@ def load_table_task(folder, name, label_share, seed):
     known = np.flatnonzero(nodes[targets].notna().all(axis=1))
     size = max(int(label_share * len(known)), MIN_LABELS)
     train, test = np.split(np.random.default_rng(seed).permutation(known), [size])
-    features = [column for column in nodes if column not in ("id", *targets)]
+    features = [
+        column for column in nodes if column not in ("id", *targets, *chain(*keys.values()))
+    ]
     options = task.get("edge_features", []), task.get("directed", False), task["metric"]
-    return TableTask(nodes, edges, features, *options, y, train, test, seed)
+    return TableTask(nodes, edges, features, keys, *options, y, train, test, seed)

@@ -57,14 +57,14 @@ class Problem:
     @property
     def has_few_labels(self) -> bool:
         """Whether unlabelled nodes have much to add."""
-        is_minority = len(self.labels) < thresholds.FEW_LABELS_SHARE * self.graph.n_nodes
+        is_minority = len(self.labels) < thresholds.FEW_LABELS_SHARE * self.graph.n_rows
         return is_minority and self.n_labels < thresholds.MAX_PSEUDO_LABELS
 
     def choose_cells(self, inputs: str, usual_number: int, encode: Any = None) -> Cells:
         """The ego-graphs of the medoids of the vectors ``inputs``, or of ``encode(rows)``."""
         vectors, parameters, rng = self.graph.vectors(inputs), self.parameters, self.trainer.rng
         n_cells = parameters.n_memories or usual_number
-        sample = sample_for_medoids(self.graph.n_nodes, n_cells, rng)
+        sample = sample_for_medoids(self.graph.n_rows, n_cells, rng)
         points = vectors[sample] if encode is None else encode(sample)
         medoids = choose_medoids(points, n_cells, rng, parameters.clusterer)
         centers = self.trainer.processes.broadcast(sample[medoids])

@@ -40,10 +40,14 @@ def self_trained_perceptrons(problem: Problem) -> list[SelfTrainedNetwork]:
 
 
 def deep_networks(problem: Problem) -> list[NetworkCandidate]:
-    """With many labels, on a graph with edges of its own, networks of three layers or more."""
+    """With many labels, on a graph with edges of its own, networks of three layers or more.
+
+    Over keys alone they would read the whole graph to add little: two layers reach all the rows
+    that share one.
+    """
     graph, configs = problem.graph, []
-    needed = max(thresholds.MANY_LABELS, thresholds.DEEP_LABEL_SHARE * graph.n_nodes)
-    if problem.n_labels < needed or graph.is_table:
+    needed = max(thresholds.MANY_LABELS, thresholds.DEEP_LABEL_SHARE * graph.n_rows)
+    if problem.n_labels < needed or graph.is_table or graph.edges.is_key:
         return []
     if graph.edges.is_directed:
         configs.append(network_config("directed", problem))

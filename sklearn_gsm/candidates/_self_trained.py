@@ -56,7 +56,7 @@ class _PseudoLabels:
         graph, everyone = problem.graph, np.arange(problem.graph.n_nodes)
         self.labels, self.n_processes = labels, problem.trainer.processes.size
         known, truth = labels.by_node()
-        others = problem.trainer.rng.permutation(np.setdiff1d(everyone, known, assume_unique=True))
+        others = problem.trainer.rng.permutation(np.delete(everyone[: graph.n_rows], known))
         others = others[: thresholds.MAX_PSEUDO_LABELS]
         self.known, self.others = (torch.tensor(n, device=graph.device) for n in (known, others))
         self.truth, self.inputs = graph.to_tensor(truth), fields.cut(everyone)

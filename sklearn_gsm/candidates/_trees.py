@@ -16,12 +16,20 @@ from sklearn_gsm.candidates._base import Candidate, Problem
 from sklearn_gsm.candidates._boosted_trees import MAX_LEAVES, BoostedTrees
 from sklearn_gsm.candidates._feature_path import FeaturePath
 from sklearn_gsm.ops import to_tensor
-from sklearn_gsm.preprocessing import RANK, EgoSummary, PreparedGraph, ReadRows, mean_operators
+from sklearn_gsm.preprocessing import (
+    RANK,
+    EgoSummary,
+    PreparedGraph,
+    ReadRows,
+    label_means,
+    label_table,
+    label_walks,
+    out_of_fold,
+)
 from sklearn_gsm.targets import Fold, Labels, Target
 from sklearn_gsm.utils import Features, LazyRows, map_rows, saved, thresholds
 
-_N_INNER_FOLDS = 8
-_REDUCED_WIDTH = 48
+_REDUCED_WIDTH, _ITEM_RANK, _N_COMMON_ITEMS = 48, 16, 32
 _N_ORDERS = 8  # in which an explanation brings in the columns
 
 
@@ -30,36 +38,41 @@ def boosted_trees(problem: Problem) -> list["TreeCandidate"]:
     graph, parameters = problem.graph, problem.parameters
     max_width = RANK if sparse.issparse(graph.features) else thresholds.MAX_TREE_COLUMNS
     is_hopeless = graph.features.shape[1] > max_width and problem.n_labels < thresholds.MANY_LABELS
-    if is_hopeless or problem.target.n_outputs > thresholds.MAX_TREE_OUTPUTS:
+    items = list(graph.item_columns.values())
+    has_numbers = 0 < sum(map(len, items)) < graph.features.shape[1]
+    if (is_hopeless and not has_numbers) or problem.target.n_outputs > thresholds.MAX_TREE_OUTPUTS:
         return []
-    summary = EgoSummary.fit(graph, parameters.n_hops, max_width, _REDUCED_WIDTH)
+    rank = _ITEM_RANK if items else _REDUCED_WIDTH
+    summary = EgoSummary.fit(graph, parameters.n_hops, max_width, rank, _N_COMMON_ITEMS)
     # Those without labels also serve nodes that are far from any, and other graphs.
-    candidates = [TreeCandidate(summary, False)]
-    if summary.direction is not None and "labels" in parameters.memory_paths:
-        candidates.append(TreeCandidate(summary, True))
+    candidates = [TreeCandidate(summary, False, [])]
+    if (summary.direction is not None or items) and "labels" in parameters.memory_paths:
+        candidates.append(TreeCandidate(summary, True, items))
     return candidates
 
 
-@saved("tree state", "trees labels")
+@saved("tree state", "trees labels item_labels")
 @dataclass
 class TreeState:
-    """The trees for each output, and the labels that they read, as from ``_label_table``."""
+    """The trees for each output, and the labels that they read: by node, and by item."""
 
     trees: list[BoostedTrees]
-    labels: np.ndarray | None
+    labels: np.ndarray | None = None
+    item_labels: np.ndarray | None = None
 
 
-@saved("tree candidate", "summary has_labels")
+@saved("tree candidate", "summary has_labels item_columns")
 @dataclass
 class TreeCandidate(Candidate):
     """With ``has_labels``, the trees also get the mean known label one and two steps away.
 
-    A training row's means come from the other inner folds. Leaving out only the row itself would
-    give its label away, since within a group the mean of the others falls as the row's rises.
+    For each of the ``item_columns``, they get the mean label of a row's items too. A training row's
+    means come from the other inner folds.
     """
 
     summary: EgoSummary
     has_labels: bool
+    item_columns: list[np.ndarray]
 
     @property
     def name(self) -> str:
@@ -76,31 +89,39 @@ class TreeCandidate(Candidate):
     def fit(self, problem: Problem, fold: Fold, rival_error: float | None) -> TreeState:
         graph, labels, rng = problem.graph, fold.train, problem.trainer.rng
         nodes, places = np.unique(labels.rows, return_inverse=True)
-        X, table = self._columns(graph, nodes).cpu().numpy(), None
-        if self.has_labels:
-            table, means = _label_table(labels, graph.n_nodes), []
-            parts = np.array_split(
-                order := rng.permutation(len(nodes)), min(_N_INNER_FOLDS, len(nodes))
-            )
-            for part in parts:
-                visible = table.copy()
-                visible[nodes[part]] = 0
-                means.append(self._label_means(graph, visible, nodes[part]))
-            X = np.hstack([X, np.vstack(means)[np.argsort(order)]])
-        return TreeState(_boost(X[places], labels, int(rng.integers(2**31))), table)
+        X, state = self._columns(graph, nodes).cpu().numpy(), self._store(graph, labels)
+        if state.labels is not None:
+            present = graph.features[nodes] != 0 if self.item_columns else None
+
+            def read(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+                by_item = None if present is None else _item_labels(present, table[nodes])
+                means = self._item_means(graph, by_item, rows, graph.feature_rows)
+                return np.hstack([means.cpu().numpy(), self._label_means(graph, table, rows)])
+
+            X = np.hstack([X, out_of_fold(read, state.labels, nodes, rng)])
+        return replace(state, trees=_boost(X[places], labels, int(rng.integers(2**31))))
 
     def finalize(self, problem: Problem, states: list[Any]) -> list[Any]:
-        """The trees of every fold read all the labels."""
-        table = _label_table(problem.labels, problem.graph.n_nodes) if self.has_labels else None
-        return [
-            replace(state, labels=table if number == 0 else None)
-            for number, state in enumerate(states)
-        ]
+        """The trees of every fold read all the labels, which the first state holds."""
+        first = replace(self._store(problem.graph, problem.labels), trees=states[0].trees)
+        return [first, *(TreeState(state.trees) for state in states[1:])]
+
+    def _store(self, graph: PreparedGraph, labels: Labels) -> TreeState:
+        """A state with these labels, and no trees yet."""
+        if not self.has_labels:
+            return TreeState([])
+        nodes, matrix = labels.by_node()
+        state = TreeState([], label_table(nodes, matrix, graph.n_nodes))
+        if self.item_columns and state.labels is not None:
+            state.item_labels = _item_labels(graph.features[nodes] != 0, state.labels[nodes])
+        return state
 
     def predict(
         self, states: Sequence[Any], graph: PreparedGraph, rows: np.ndarray, target: Target
     ) -> Iterator[Tensor]:
         parts = [each.cpu().numpy() for each in self.summary.transform(graph, rows).values()]
+        items = self._item_means(graph, states[0].item_labels, rows, graph.feature_rows)
+        parts.append(items.cpu().numpy())
         parts.append(self._known_means(states, graph, rows))
         # The parts are joined a block of rows at a time, since together they would be a large copy.
         width = sum(part.shape[1] for part in parts)
@@ -112,7 +133,12 @@ class TreeCandidate(Candidate):
     ) -> Callable[[], Iterable[Tensor]]:
         """Trees have no gradients, so each column moves the scores evenly by its Shapley value."""
         graph, means = path.graph, self._known_means(states, path.graph, rows)
-        columns = partial(self._columns, graph, rows, partial(path.vectors, "features"))
+        features = partial(path.vectors, "features")
+
+        def columns() -> Tensor:
+            items = self._item_means(graph, states[0].item_labels, rows, features)
+            return torch.cat([self._columns(graph, rows, features), items], 1)
+
         with torch.no_grad():
             end = columns()[0]
             path.progress, before = 1e-6, path.progress
@@ -142,27 +168,31 @@ class TreeCandidate(Candidate):
         self, states: Sequence[Any], graph: PreparedGraph, rows: np.ndarray
     ) -> np.ndarray:
         """The means of the first state's labels, as far as the graph has their nodes."""
-        if not self.has_labels:
+        if not self.has_labels or self.summary.direction is None:
             return np.empty((len(rows), 0), dtype=np.float32)
         return self._label_means(graph, graph.from_fitted(states[0].labels), rows)
 
     def _label_means(self, graph: PreparedGraph, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The mean label where walks of one and two steps end; zero if none ends at a label."""
-        assert self.summary.direction is not None
-        sums = []
-        for step in filter(sparse.issparse, graph.terms(mean_operators, self.summary.direction)):
-            first = step[rows]
-            reached = np.flatnonzero(np.bincount(first.indices, minlength=graph.n_nodes))
-            sums += [first @ table, first[:, reached] @ (step[reached] @ table)]
-        return np.hstack([each[:, :-1] / (each[:, -1:] + 1e-9) for each in sums]).round(4)
+        direction = self.summary.direction
+        walks = [] if direction is None else label_walks(graph, direction).values()
+        return label_means([walk for pair in walks for walk in pair], table, rows)
+
+    def _item_means(
+        self, graph: PreparedGraph, by_item: np.ndarray | None, rows: np.ndarray, features: ReadRows
+    ) -> Tensor:
+        """For each column of items, the sum of their mean labels, weighted by the features."""
+        if by_item is None:
+            return graph.to_tensor(np.empty((len(rows), 0)))
+        weights = np.zeros((len(by_item), len(self.item_columns), by_item.shape[1]), np.float32)
+        for place, columns in enumerate(self.item_columns):
+            weights[columns, place] = by_item[columns]
+        return features(rows) @ graph.to_tensor(weights.reshape(len(weights), -1))
 
 
-def _label_table(labels: Labels, n_nodes: int) -> np.ndarray:
-    """For each labelled node, its row of the matrix less the mean, and a 1; zeros elsewhere."""
-    nodes, matrix = labels.by_node()
-    table = np.zeros((n_nodes, matrix.shape[1] + 1), dtype=np.float32)
-    table[nodes, :-1], table[nodes, -1] = matrix - matrix.mean(axis=0), 1
-    return table
+def _item_labels(is_present: Any, table: np.ndarray) -> np.ndarray:
+    """Each column's mean label, drawn towards the overall mean as by two more labels."""
+    sums = is_present.T @ table
+    return sums[:, :-1] / (sums[:, -1:] + 2)
 
 
 def _boost(X: np.ndarray, labels: Labels, seed: int) -> list[BoostedTrees]:

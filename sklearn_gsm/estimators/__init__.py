@@ -1,6 +1,6 @@
 """The node estimators, and scikit-learn's contract that all estimators share."""
 
-from sklearn_gsm.estimators._base import CandidatesMixin, GraphEstimator, finite
+from sklearn_gsm.estimators._base import CandidatesMixin, ColumnsMixin, GraphEstimator, finite
 from sklearn_gsm.estimators._classifier import GSMGNNClassifier
 from sklearn_gsm.estimators._explanation import Explanation, column_names
 from sklearn_gsm.estimators._isolation import isolated

@@ -11,10 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_gsm.estimators._format_1 import upgrade_format_1
+from sklearn_gsm.estimators._format_2 import upgrade_format_2
 from sklearn_gsm.estimators._isolation import draw_seed, isolated
 from sklearn_gsm.estimators._parameters import check_parameters
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.nn import TUNABLE, NetworkConfig
+from sklearn_gsm.preprocessing import Preprocessor, describe_columns
 from sklearn_gsm.training import Trainer, join_processes
 from sklearn_gsm.utils import (
     PickledByPublicName,
@@ -24,7 +26,7 @@ from sklearn_gsm.utils import (
     to_plain,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The saved names of the attributes that are ours alone. Parameters, public attributes and those of
 # scikit-learn are saved under their own names, which are promised anyway.
 _SAVED_NAMES = {
@@ -94,9 +96,8 @@ class GraphEstimator(PickledByPublicName, BaseEstimator):
                 f"This model was saved in format {state['format']}, but this version of "
                 f"sklearn-gsm reads formats up to {FORMAT_VERSION}. Upgrade sklearn-gsm to load it."
             )
-        state = upgrade_format_1(state) if state["format"] == 1 else state
-        if "fitted" not in state:
-            raise ValueError("This model was saved by an unreleased version. Fit it again.")
+        for upgrade in [upgrade_format_1, upgrade_format_2][state["format"] - 1 :]:
+            state = upgrade(state)
         self.__dict__.update(state["attributes"])
         for name, key in _SAVED_NAMES.items():
             if key in state["fitted"]:
@@ -113,6 +114,23 @@ class CandidatesMixin:
         """What was tried, and how it did on held-out labels."""
         check_is_fitted(self)
         return pd.DataFrame(self._candidates).set_index("candidate")
+
+
+class ColumnsMixin:
+    """For estimators that keep their preprocessor."""
+
+    _preprocessor: Preprocessor
+    _column_labels: list[Any] | None
+    n_features_in_: int
+
+    @property
+    def columns_(self) -> pd.DataFrame:
+        """How each column was read, and why it is of no use if it is not."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", self._column_labels)
+        return describe_columns(
+            self._preprocessor, range(self.n_features_in_) if names is None else names
+        )
 
 
 def finite(values: np.ndarray) -> np.ndarray:

@@ -47,8 +47,8 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
     patience : int, None or "auto", default="auto"
         Stop after so many epochs without progress on held-out labels. None runs all epochs.
     preprocessing : "auto" or None, default="auto"
-        "auto" fills gaps, encodes categories and chooses a scaling. None takes finite numbers as
-        they are.
+        "auto" fills gaps, reads dates, categories, lists and text, and chooses a scaling. None
+        takes finite numbers as they are.
     class_weight : dict, "balanced" or None, default=None
         Weighs the loss, stopping and every choice. It needs a y with one class for each row.
     batch_size : int or None, default=None
@@ -80,7 +80,10 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
     choices_ : Bunch
         The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the shares of
         the held-out squared error that the edges and the memory removed:
-        ``edge_gain`` and ``memory_gain``.
+        ``edge_gain`` and ``memory_gain``. With keys, kinds of edges or edge columns, ``relations``
+        and ``edge_columns`` say how much each tells about the label, from 0 to 1.
+    columns_ : DataFrame
+        How each column was read, and whether it is empty, constant or all different.
     memory_ : sklearn_gsm.inspection.Memory or None
         Each cell's medoid, label and ego-graph by id, and the weights of the gate and the views.
     history_ : skorch History

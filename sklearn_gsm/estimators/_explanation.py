@@ -116,14 +116,14 @@ class Explanation:
 def explain_node(
     found: Attribution,
     graph: Graph,
+    ids: np.ndarray,
     preprocessor: Preprocessor,
     memory: Memory | None,
     target: Target,
 ) -> Explanation:
-    """The attribution by the ids and the column names of ``graph``, whose only row it is for."""
+    """The attribution by the ``ids`` of all nodes, and for the only row of ``graph``."""
     values = target.in_units(found.prediction[None])[0]
     is_classifier = target.estimator_type == "classifier"
-    ids = preprocessor.node_ids(graph)
     own, around = found.nodes[found.node], found.nodes[found.neighbors]
     sources = {"itself": own, "neighbors": around.sum()}
     sources["further"] = found.nodes.sum() - own - around.sum()
@@ -151,11 +151,15 @@ def explain_node(
 
 def _by_column(contributions: np.ndarray, graph: Graph, preprocessor: Preprocessor) -> pd.Series:
     """The sums over the encoded columns that come from each of the user's."""
-    totals = np.bincount(preprocessor.encoding.origins(), contributions)
-    if graph.features is None:
+    own, links = np.split(contributions, [preprocessor.encoding.width])
+    names = column_names(graph)
+    totals = np.bincount(preprocessor.encoding.origins(), own, len(names))
+    if graph.features is None and graph.adjacency is not None:
+        names = [*ROLES, "position"]
         totals = np.append(totals[: len(ROLES)], totals[len(ROLES) :].sum())
-        return _series(totals, [*ROLES, "position"], "column")
-    return _series(totals, column_names(graph), "column")
+    by_link = pd.Series(links).groupby(np.array(preprocessor.link_columns), sort=False).sum()
+    values = np.append(totals[: len(names)], by_link)
+    return _series(values, [*names, *by_link.index], "column")
 
 
 def column_names(graph: Graph) -> Any:

@@ -1,4 +1,4 @@
-"""Format 1 in today's form. The steps that it lacked do nothing, so it predicts as it did.
+"""Format 1 in format 2. The steps that it lacked do nothing, so it predicts as it did.
 
 Format 1 held one dict of attributes, in which each of our objects was a dict without a kind.
 """

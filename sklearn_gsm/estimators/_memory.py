@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.graph import Graph
-from sklearn_gsm.preprocessing import Preprocessor
 from sklearn_gsm.selection import Selection
 from sklearn_gsm.utils import saved
 
@@ -90,19 +88,17 @@ class Memory:
         )
 
 
-def describe_memory(
-    selection: Selection, graph: Graph, preprocessor: Preprocessor
-) -> Memory | None:
-    """The cells by the ids of the fitted ``graph``, and in the units of its edges and of y."""
+def describe_memory(selection: Selection, ids: np.ndarray, edge_unit: float) -> Memory | None:
+    """The cells by the ``ids`` of the fitted nodes, and in the units of its edges and of y."""
     if (usage := selection.usage) is None:
         return None
-    cells, model, ids = usage.cells, selection.model, preprocessor.node_ids(graph)
+    cells, model = usage.cells, selection.model
     spans = [slice(*ends) for ends in pairwise(cells.offsets)]
     return Memory(
         medoids=ids[cells.centers],
         labels=None if usage.codes is None else model.target.decode(usage.codes),
         members=[ids[cells.nodes[span]] for span in spans],
-        edges=[cells.adjacency[span, span] * preprocessor.edge_unit for span in spans],
+        edges=[cells.adjacency[span, span] * edge_unit for span in spans],
         n_nodes=usage.n_nodes,
         classes=model.target.names,
         votes=None if usage.means is None else model.target.in_units(usage.means),

@@ -10,15 +10,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_gsm.candidates import Problem
 from sklearn_gsm.estimators._attribution import attribute
-from sklearn_gsm.estimators._base import CandidatesMixin, GraphEstimator, finite
+from sklearn_gsm.estimators._base import CandidatesMixin, ColumnsMixin, GraphEstimator, finite
 from sklearn_gsm.estimators._explanation import Explanation, explain_node
 from sklearn_gsm.estimators._isolation import isolated
 from sklearn_gsm.estimators._memory import describe_memory
 from sklearn_gsm.estimators._parameters import DEFAULT_N_NEIGHBORS, comparable, read_parameters
 from sklearn_gsm.estimators._sizes import check_sizes
 from sklearn_gsm.graph import Graph, as_graph
-from sklearn_gsm.preprocessing import PreparedRows, Preprocessor, fit_preprocessor
-from sklearn_gsm.selection import Probe, Selection, choose_scaling, describe_choices, select_model
+from sklearn_gsm.preprocessing import PreparedRows, Preprocessor, Supervision, fit_preprocessor
+from sklearn_gsm.selection import (
+    Probe,
+    Selection,
+    choose_scaling,
+    describe_choices,
+    rate_links,
+    select_model,
+)
 from sklearn_gsm.targets import (
     Labels,
     join_labels,
@@ -29,7 +36,7 @@ from sklearn_gsm.targets import (
 from sklearn_gsm.training import ProcessGroup
 
 
-class NodeEstimator(CandidatesMixin, GraphEstimator):
+class NodeEstimator(CandidatesMixin, ColumnsMixin, GraphEstimator):
     """Predicts a target for the nodes of a graph. ``GSMGNNClassifier`` has the parameters."""
 
     _tunes_networks: ClassVar = True
@@ -146,19 +153,18 @@ class NodeEstimator(CandidatesMixin, GraphEstimator):
             self._check_inputs(graph, labels, validation, parameters, trainer.processes)
             _name_by_index(graph, X)
             probe, automatic = Probe(labels, validation, trainer), self.preprocessing is not None
+            is_stored = "labels" in parameters.memory_paths
+            supervision = Supervision(partial(choose_scaling, probe), *labels.by_node(), is_stored)
             preprocessor, prepared, nodes = fit_preprocessor(
-                graph,
-                automatic,
-                self.n_neighbors,
-                trainer.device,
-                partial(choose_scaling, probe),
-                "labels" in parameters.memory_paths,
+                graph, automatic, self.n_neighbors, trainer.device, supervision
             )
             probe.labels = probe.labels.moved_to(nodes)
+            gains = rate_links(preprocessor, prepared, probe, labels, trainer.rng)
             problem = Problem(prepared, labels.moved_to(nodes), parameters, trainer)
             selection = select_model(problem, validation and validation.moved_to(nodes), probe)
         self._check_columns(graph, reset=True)
-        self._keep(selection, preprocessor, graph, nodes)
+        self._keep(selection, preprocessor, prepared.node_ids(preprocessor.node_ids(graph)), nodes)
+        self.choices_.update(gains)
         return self
 
     @staticmethod
@@ -175,12 +181,11 @@ class NodeEstimator(CandidatesMixin, GraphEstimator):
         refuse_label_columns(
             graph.features, known.rows, known.target.decode(known.codes), known.target.names
         )
-        processes.check_same(
-            graph.features, graph.adjacency, labels, validation, comparable(parameters)
-        )
+        links = graph.adjacency, graph.edge_table, graph.key_columns
+        processes.check_same(graph.features, links, labels, validation, comparable(parameters))
 
     def _keep(
-        self, selection: Selection, preprocessor: Preprocessor, graph: Graph, nodes: np.ndarray
+        self, selection: Selection, preprocessor: Preprocessor, ids: np.ndarray, nodes: np.ndarray
     ) -> None:
         """Set the fitted attributes. ``nodes`` has the node of each row of the whole graph."""
         model, target = selection.model, selection.model.target
@@ -191,7 +196,7 @@ class NodeEstimator(CandidatesMixin, GraphEstimator):
         self.history_, self.n_iter_ = selection.history, len(selection.history)
         choices = describe_choices(model, selection.table)
         self.choices_ = Bunch(scaling=preprocessor.scaling.name, **choices)
-        self.memory_ = describe_memory(selection, graph, preprocessor)
+        self.memory_ = describe_memory(selection, ids, preprocessor.edge_unit)
 
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """The prediction for each row, in the form of y.
@@ -260,11 +265,11 @@ class NodeEstimator(CandidatesMixin, GraphEstimator):
         _name_by_index(graph, X)
         prepare, (node,), _ = self._transform(graph, None)
         with isolated(self.device):
-            found = attribute(
-                self._model, prepare(), node, None if output is None else names.index(output)
-            )
+            place, prepared = None if output is None else names.index(output), prepare()
+            found = attribute(self._model, prepared, node, place)
         finite(found.columns)
-        return explain_node(found, graph, self._preprocessor, self.memory_, self._model.target)
+        ids = prepared.node_ids(self._preprocessor.node_ids(graph))
+        return explain_node(found, graph, ids, self._preprocessor, self.memory_, self._model.target)
 
     def _predict(self, X: Any, adjacency: Any) -> np.ndarray:
         """The model's predictions. Those of fitted nodes in unchanged surroundings are stored."""

@@ -28,12 +28,13 @@ def check_sizes(graph: Graph, n_outputs: int, parameters: Bunch) -> None:
         f"The weights for {width:,} columns and a hidden size of {hidden:,}",
         "Use fewer columns, or lower hidden_size or n_layers.",
     )
-    if graph.adjacency is None or set(parameters.memory_paths) & set(PAPER_PATHS):
+    is_table = graph.adjacency is None and not graph.key_columns
+    if is_table or set(parameters.memory_paths) & set(PAPER_PATHS):
         what = f"Linking {nodes} with {k:,} neighbours each"
         check_addressable(2 * n_nodes * min(k, n_nodes), what)
         check_memory(24 * n_nodes * min(k, n_nodes), what, "Lower n_neighbors.")
     if callable(parameters.backbone):
-        n_edges = n_nodes * min(k, n_nodes) if graph.adjacency is None else graph.adjacency.nnz
+        n_edges = n_nodes * min(k, n_nodes) * is_table + getattr(graph.adjacency, "nnz", 0)
         check_memory(
             4 * (n_nodes * width + n_edges * min(width, hidden)),
             f"A layer of your own, which predicts {nodes} at once from dense features,",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sklearn_gsm.graph._description import refuse_relations
 from sklearn_gsm.graph._graph import Graph
 from sklearn_gsm.utils import stack_rows
 
@@ -20,6 +21,7 @@ def merge_graphs(graphs: Any) -> tuple[Graph, np.ndarray]:
                 f"X[{number}] is a {type(graph)}, not a Graph of this library. Convert it with "
                 "Graph(X, A), Graph.from_networkx or Graph.from_pyg."
             )
+        refuse_relations(graph, "GraphClassifier")
         if not 0 < len(graph) == graph.n_nodes:
             raise ValueError(
                 f"X[{number}] has {len(graph)} of {graph.n_nodes} nodes in view, but must be a "

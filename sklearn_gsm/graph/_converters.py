@@ -1,27 +1,34 @@
 """The features and edges of NetworkX and PyTorch Geometric graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from sklearn_gsm.graph._tables import edges_to_adjacency, read_weights
+from sklearn_gsm.graph._edge_table import EdgeTable, read_weights
 from sklearn_gsm.utils import as_native
 
 # Where PyTorch Geometric and its converters keep edge weights, in the order that they are tried.
 _PYG_WEIGHTS = ("edge_weight", "weight", "edge_attr")
-_PYG_FIX = "Name the attribute with the weights, as in weight='edge_attr', or pass weight=None."
+_PYG_FIX = (
+    "Name the attribute with the weights, as in weight='edge_attr', or pass weight=None. For "
+    "columns or kinds of edges, use edge_features= or edge_type=."
+)
 
 
-def networkx_features(graph: Any, names: Sequence[str]) -> pd.DataFrame | None:
+def networkx_columns(
+    attributes: Sequence[dict[Any, Any]], names: Sequence[Hashable], owner: str
+) -> pd.DataFrame | None:
+    """A column for each name, or for each entry of a vector. ``owner`` is "node" or "edge"."""
     columns = []
     for name in names:
-        values = [value for _, value in graph.nodes(data=name)]
+        values: list[Any] = [each.get(name) for each in attributes]
+        filled = (value for value in values if np.size(value))
         if all(value is None for value in values):
-            raise ValueError(f"No node has the attribute {name!r}. Check its spelling.")
-        if any(np.ndim(value) for value in values):
+            raise ValueError(f"No {owner} has the attribute {name!r}. Check its spelling.")
+        # A list of words is a list column, and a list of numbers a vector.
+        if any(np.ndim(each) and np.asarray(each).dtype.kind in "biuf" for each in filled):
             vectors: list[Any] = [[] if value is None else np.asarray(value) for value in values]
             columns.append(pd.DataFrame(map(list, vectors)).add_prefix(f"{name}_"))
         else:
@@ -29,10 +36,13 @@ def networkx_features(graph: Any, names: Sequence[str]) -> pd.DataFrame | None:
     return pd.concat(columns, axis=1) if columns else None
 
 
-def networkx_edges(graph: Any, weight: str | None) -> sparse.csr_array:
+def networkx_edges(
+    graph: Any, weight: str | None, features: Sequence[str], kind: str | None
+) -> EdgeTable:
     rows = {node: row for row, node in enumerate(graph)}
     edges = list(graph.edges(data=True))
     ends = np.array([(rows[a], rows[b]) for a, b, _ in edges], dtype=np.int64).reshape(-1, 2)
+    weight = None if weight in features else weight
     attributes, weights = {name for _, _, values in edges for name in values}, None
     if weight in attributes:
         given = (values.get(weight, 1) for _, _, values in edges)
@@ -43,8 +53,16 @@ def networkx_edges(graph: Any, weight: str | None) -> sparse.csr_array:
             f"No edge has the attribute {weight!r}; they have {sorted(map(str, attributes))}. "
             "Name the one that holds the weights, or pass weight=None for none."
         )
-    ids = pd.Index(list(rows), tupleize_cols=False)
-    return edges_to_adjacency(ends[:, 0], ends[:, 1], weights, ids, graph.is_directed())
+    by_edge = [values for _, _, values in edges]
+    kinds = networkx_columns(by_edge, [] if kind is None else [kind], "edge")
+    return EdgeTable(
+        ends[:, 0],
+        ends[:, 1],
+        graph.is_directed(),
+        weights,
+        None if kinds is None else kinds.iloc[:, 0],
+        networkx_columns(by_edge, features, "edge"),
+    )
 
 
 def _is_misspelt(weight: str, attributes: set[Any]) -> bool:
@@ -52,7 +70,9 @@ def _is_misspelt(weight: str, attributes: set[Any]) -> bool:
     return weight != "weight" or weight in {str(name).strip().casefold() for name in attributes}
 
 
-def pyg_edges(data: Any, weight: str | None) -> sparse.csr_array:
+def pyg_edges(
+    data: Any, weight: str | None, features: Sequence[str], kind: str | None
+) -> EdgeTable:
     if getattr(data, "edge_index", None) is None:
         raise ValueError(
             "from_pyg needs a Data object with an edge_index. Convert a HeteroData with "
@@ -60,14 +80,29 @@ def pyg_edges(data: Any, weight: str | None) -> sparse.csr_array:
         )
     sources, targets = as_native(data.edge_index)
     if weight == "auto":
-        weight = _find_pyg_weights(data)
+        weight = _find_pyg_weights(data, [*features, kind])
     weights = None if weight is None else _pyg_weights(data, weight)
-    return edges_to_adjacency(targets, sources, weights, pd.RangeIndex(data.num_nodes), True)
+    kinds = None if kind is None else _pyg_columns(data, kind).iloc[:, 0]
+    columns = pd.concat([_pyg_columns(data, n) for n in features], axis=1) if features else None
+    return EdgeTable(targets, sources, True, weights, kinds, columns)
 
 
-def _find_pyg_weights(data: Any) -> str | None:
+def _pyg_columns(data: Any, name: str) -> pd.DataFrame:
+    if name not in data:
+        raise ValueError(f"The graph has no attribute {name!r}; it has {data.keys()}.")
+    values, n_edges = np.asarray(as_native(data[name])), data.edge_index.shape[1]
+    if values.shape[:1] != (n_edges,) or values.ndim > 2:
+        raise ValueError(
+            f"data.{name} has shape {values.shape}, but needs a value or a row for each of the "
+            f"{n_edges} edges."
+        )
+    columns = pd.DataFrame(values)
+    return columns.set_axis([name], axis=1) if values.ndim == 1 else columns.add_prefix(f"{name}_")
+
+
+def _find_pyg_weights(data: Any, taken: Sequence[str | None]) -> str | None:
     n_edges = data.edge_index.shape[1]
-    for name in (name for name in _PYG_WEIGHTS if name in data):
+    for name in (name for name in _PYG_WEIGHTS if name in data and name not in taken):
         values = np.asarray(as_native(data[name]))
         if name == "weight" and values.shape[:1] != (n_edges,):
             continue  # Nodes and whole graphs can have a "weight" too.

@@ -1,19 +1,20 @@
 """A table whose rows know their node."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from sklearn_gsm.graph._adjacency import check_adjacency, is_directed
-from sklearn_gsm.graph._converters import networkx_edges, networkx_features, pyg_edges
-from sklearn_gsm.graph._growth import align_columns, padded, with_new_rows
-from sklearn_gsm.graph._tables import TableLayout, check_ids, check_same_kind, locate
+from sklearn_gsm.graph._adjacency import check_adjacency
+from sklearn_gsm.graph._converters import networkx_columns, networkx_edges, pyg_edges
+from sklearn_gsm.graph._description import describe_graph
+from sklearn_gsm.graph._edge_table import EdgeTable
+from sklearn_gsm.graph._growth import align_columns, grow_by_matrices, grow_by_tables
+from sklearn_gsm.graph._ids import check_ids, locate
+from sklearn_gsm.graph._tables import TableLayout, as_names, as_relations
 from sklearn_gsm.utils import (
     PickledByPublicName,
     Table,
@@ -23,12 +24,13 @@ from sklearn_gsm.utils import (
     as_table,
     check_order,
     column_labels,
+    from_plain,
     is_mask,
     is_plain,
     may_be_row_numbers,
     n_bytes,
     row_names,
-    stack_rows,
+    to_plain,
 )
 
 _MAX_NESTING = 8  # selections of selections whose indexes a view remembers
@@ -55,7 +57,13 @@ class Graph(PickledByPublicName):
     features : array, CSR array, DataFrame or None
         The features of all nodes, also in a view.
     adjacency : CSR array or None
-        The edges of all nodes, also in a view.
+        The edges of all nodes, also in a view, and of all kinds. Links by a key are not listed.
+    key_columns : dict of DataFrame
+        The columns of each relation that ``link_by`` has named, for all nodes.
+    edge_features : DataFrame or None
+        The columns of the edges.
+    edge_types : Series or None
+        The kind of each edge.
     feature_names : list of str or None
         The names of the columns, if they have any.
     rows : ndarray
@@ -84,21 +92,28 @@ class Graph(PickledByPublicName):
     _split_from: np.ndarray | None = None
     # For each node of a graph from tables, how often it is in the first and second endpoint column.
     _endpoint_counts: np.ndarray | None = None
+    # The edges one by one, if they have kinds or columns. It is for this library's own use.
+    edge_table: EdgeTable | None = None
+    key_columns: Mapping[str, pd.DataFrame] = {}
 
     def __init__(self, X: Any, adjacency: Any = None, *, ids: Any = None) -> None:
         if isinstance(X, Graph):
             raise TypeError("X is a Graph already. For other edges use Graph(X.features, A).")
         if X is None and adjacency is None:
             raise ValueError("A Graph needs features, an adjacency or both.")
+        self._set_up(X, adjacency, ids)
+
+    def _set_up(self, X: Any, adjacency: Any, ids: Any) -> None:
         self.features = None if X is None else as_table(X)
         self.feature_names = _column_names(self.features)
         n_rows = None if self.features is None else self.features.shape[0]
         self.adjacency = None if adjacency is None else check_adjacency(adjacency, n_rows)
-        self.rows = np.arange(self.n_nodes)
-        self.node_ids = pd.RangeIndex(self.n_nodes) if ids is None else check_ids(ids)
+        whole = self.adjacency if self.features is None else self.features
+        self.rows = np.arange(len(ids) if whole is None else whole.shape[0])
+        self.node_ids = pd.RangeIndex(len(self.rows)) if ids is None else check_ids(ids)
         self.node_ids = self.node_ids.rename(getattr(ids, "name", None))
-        if len(self.node_ids) != self.n_nodes:
-            raise ValueError(f"Got {len(self.node_ids)} ids for {self.n_nodes} nodes.")
+        if len(self.node_ids) != len(self.rows):
+            raise ValueError(f"Got {len(self.node_ids)} ids for {len(self.rows)} nodes.")
         self.label_sources = self.rows[:0]
         self._layout: dict[str, Any] | None = None
         self._keep_indexes(X, adjacency, ids)
@@ -159,22 +174,28 @@ class Graph(PickledByPublicName):
     def from_tables(
         cls,
         nodes: Any,
-        edges: Any,
+        edges: Any = None,
         *,
-        id: Hashable,
-        endpoints: Sequence[Hashable],
+        id: Hashable = None,
+        endpoints: Sequence[Hashable] | None = None,
         features: Sequence[Hashable] | None,
         weight: Hashable | None = None,
         directed: bool = False,
+        link_by: Sequence[Hashable] | Mapping[Hashable, Any] | None = None,
+        edge_features: Sequence[Hashable] | None = None,
+        edge_type: Hashable | None = None,
     ) -> Self:
-        """Build a graph from a node table and an edge table, matched by id.
+        """Build a graph from a table whose rows share keys, from an edge table, or from both.
 
         Parameters
         ----------
-        nodes, edges : pandas or Polars DataFrame
-            Rows keep the order of ``nodes``.
-        id : column name
-            The node table's id column.
+        nodes : pandas or Polars DataFrame, or None
+            One row a node; they keep their order. With None, the nodes are the ids in the edge
+            table, in sorted order.
+        edges : pandas or Polars DataFrame or None, default=None
+            One row an edge. The same pair of nodes may have many.
+        id : column name or None, default=None
+            The node table's id column. By default the frame's index names the rows.
         endpoints : pair of column names
             The edge table's columns with the ids that an edge leads from and to.
         features : list of column names, or None
@@ -184,81 +205,119 @@ class Graph(PickledByPublicName):
             counts once, however often it is listed.
         directed : bool, default=False
             If False, an edge may be listed in either direction or in both.
+        link_by : list of column names, dict or None, default=None
+            Rows that share a value in one of these node columns are neighbours. Each name is one
+            relation. A dict pools columns, as in ``{"person": ["director", "actor"]}``. A cell may
+            hold a list, or text such as ``"a|b"``, and a gap links nothing.
+        edge_features : list of column names or None, default=None
+            The edge columns to learn from: numbers of any sign, dates or categories, with gaps.
+        edge_type : column name or None, default=None
+            The edge column that tells kinds of edges apart. Each of its values is one relation.
         """
-        names = _as_names(features)
-        layout = TableLayout(id, endpoints, names, weight, directed)
-        ids, table = layout.read_nodes(nodes)
-        adjacency, endpoint_counts = layout.read_edges(edges, ids)
-        graph = cls(table, adjacency, ids=ids)
-        graph._layout, graph._endpoint_counts = asdict(layout), endpoint_counts
+        layout = TableLayout(
+            id,
+            endpoints,
+            as_names(features),
+            weight,
+            directed,
+            as_relations(link_by),
+            as_names(edge_features),
+            edge_type,
+            has_node_table=nodes is not None,
+        )
+        layout.check(edges)
+        ids = pd.Index([], dtype=object) if nodes is None else layout.read_ids(nodes)
+        table, keys, listed = layout.read_features(nodes), layout.read_keys(nodes), None
+        if edges is not None:
+            listed, ids = layout.read_edges(edges, ids)
+        graph = cls._from_edges(table, listed, ids)
+        graph.key_columns, graph._layout = keys, asdict(layout)
+        graph._endpoint_counts = None if listed is None else listed.endpoint_counts(len(ids))
         graph._indexes = [nodes.index] if isinstance(nodes, pd.DataFrame) else []
         return graph
 
     @classmethod
+    def _from_edges(cls, features: Any, edges: EdgeTable | None, ids: pd.Index) -> Self:
+        graph, edges = cls.__new__(cls), None if edges is None else edges.without_mirrors()
+        graph._set_up(features, None if edges is None else edges.adjacency(ids), ids)
+        graph.edge_table = None if edges is None or edges.is_plain else edges
+        if isinstance(ids, pd.RangeIndex):
+            graph.node_ids = ids
+        return graph
+
+    @classmethod
     def from_networkx(
-        cls, graph: Any, *, features: Sequence[str] | None = None, weight: str | None = "weight"
+        cls,
+        graph: Any,
+        *,
+        features: Sequence[str] | None = None,
+        weight: str | None = "weight",
+        edge_features: Sequence[str] | None = None,
+        edge_type: str | None = None,
     ) -> Self:
         """Convert a NetworkX graph; its nodes become the ids.
 
         ``features`` lists the node attributes to learn from; one that holds a vector gives a
         column for each entry. ``weight`` names the edge attribute with the weights, and an edge
         without it weighs 1. Without weights, the parallel edges of a multigraph count once.
+        ``edge_features`` and ``edge_type`` name edge attributes, and are as in ``from_tables``.
         """
-        table = networkx_features(graph, _as_names(features))
-        return cls(table, networkx_edges(graph, weight), ids=list(graph))
+        table = networkx_columns(list(graph.nodes.values()), as_names(features), "node")
+        edges = networkx_edges(graph, weight, as_names(edge_features), edge_type)
+        return cls._from_edges(table, edges, check_ids(list(graph)))
 
     @classmethod
-    def from_pyg(cls, data: Any, *, weight: str | None = "auto") -> Self:
+    def from_pyg(
+        cls,
+        data: Any,
+        *,
+        weight: str | None = "auto",
+        edge_features: Sequence[str] | None = None,
+        edge_type: str | None = None,
+    ) -> Self:
         """Convert a PyTorch Geometric ``Data``: its ``x``, its ``edge_index`` and its weights.
 
         Messages keep their flow, so the edge ``source -> target`` is ``adjacency[target, source]``.
 
         ``weight`` names the attribute with one number for each edge. "auto" takes the first that
         exists of ``edge_weight``, ``weight`` and ``edge_attr``, and None takes none. Without
-        weights, a repeated edge counts once.
+        weights, a repeated edge counts once. ``edge_features`` and ``edge_type`` name attributes
+        with a row or a value for each edge, such as "edge_attr", and are as in ``from_tables``.
         """
-        adjacency = pyg_edges(data, weight)
-        return cls(data.x, adjacency)
+        edges = pyg_edges(data, weight, as_names(edge_features), edge_type)
+        return cls._from_edges(data.x, edges, pd.RangeIndex(data.num_nodes))
 
     @adding_to_cache(False)
-    def add_nodes(self, nodes: Any, edges: Any = None, *, ids: Any = None) -> "Graph":
-        """Return a new, whole graph with more nodes after the present ones.
+    def add_nodes(self, nodes: Any = None, edges: Any = None, *, ids: Any = None) -> "Graph":
+        """Return a new, whole graph with more nodes after the present ones, more edges, or both.
 
         Parameters
         ----------
-        nodes : table, or int for a graph without features
-            The new rows. For a graph from ``from_tables``, a table with the same columns.
+        nodes : table, int or None, default=None
+            The new rows, or their number for a graph without features. For a graph from
+            ``from_tables``, a table with the same columns; its keys may be known or new.
         edges : table, matrix or None, default=None
-            For a graph from ``from_tables``, the new rows of the edge table. Otherwise the new
-            rows of the adjacency, of shape (new, old) or (new, old + new), which are mirrored if
-            the graph is undirected; or a square matrix that is the whole grown adjacency.
+            For a graph from ``from_tables``, the new rows of the edge table. If it had no node
+            table, new ids in them become new nodes. Otherwise the new rows of the adjacency, of
+            shape (new, old) or (new, old + new), which are mirrored if the graph is undirected;
+            or a square matrix that is the whole grown adjacency.
         ids : sequence or None, default=None
             The new nodes' ids, unless a table holds them; the next row numbers by default.
         """
-        layout = None if self._layout is None else TableLayout(**self._layout)
+        if nodes is None and edges is None:
+            raise ValueError("There is nothing to add. Pass nodes, edges=, or both.")
+        if edges is not None and self.adjacency is None:
+            raise ValueError("This graph has no edges, so its new nodes can have none.")
         index = row_names(nodes)
-        if layout is not None:
-            ids, nodes = layout.read_nodes(nodes)
-        features = self.features
-        if features is not None:
-            features = stack_rows(features, self._aligned(as_table(nodes), "The new nodes"))
-        if ids is None:
-            if not self.node_ids.equals(pd.RangeIndex(self.n_nodes)):
-                raise ValueError("This graph's nodes have ids, so pass ids= for the new ones.")
-            all_ids = pd.RangeIndex(self.n_nodes + nodes if features is None else features.shape[0])
-        else:
-            ids = check_ids(ids)
-            check_same_kind(self.node_ids, ids, "The new nodes' id column")
-            all_ids = check_ids(self.node_ids.astype(object).append(ids.astype(object)))
-            if layout is None and index is not None and not may_be_row_numbers(index, len(all_ids)):
-                check_order(index, [ids], "The table of new nodes", "Use nodes.loc[ids].")
         indexes = [] if index is None else [old.append(index) for old in self._indexes]
-        adjacency, endpoint_counts = self._edges_with(edges, all_ids, indexes, layout)
-        grown = Graph(features, adjacency, ids=all_ids)
-        grown.node_ids = all_ids.rename(self.node_ids.name)
+        if self._layout is None:
+            grown = grow_by_matrices(self, nodes, edges, ids, indexes)
+        else:
+            grown = grow_by_tables(self, nodes, edges, TableLayout(**self._layout))
+        grown.node_ids = grown.node_ids.rename(self.node_ids.name)
         grown.feature_names, grown.label_sources = self.feature_names, self.label_sources
-        grown._layout, grown._indexes = self._layout, indexes
-        grown._endpoint_counts = endpoint_counts
+        grown._layout = self._layout
+        grown._indexes = self._indexes if grown.n_nodes == self.n_nodes else indexes
         return grown
 
     def _aligned(self, new: Table, whose: str) -> Table:
@@ -268,24 +327,6 @@ class Graph(PickledByPublicName):
             else pd.Index(self.feature_names)
         )
         return align_columns(new, labels, self.shape[1], whose)
-
-    def _edges_with(
-        self, edges: Any, ids: pd.Index, indexes: list[pd.Index], layout: TableLayout | None
-    ) -> tuple[sparse.csr_array | None, np.ndarray | None]:
-        """The grown adjacency, and ``_endpoint_counts`` for it."""
-        size, counts = len(ids), self._endpoint_counts
-        if self.adjacency is None:
-            if edges is not None:
-                raise ValueError("This graph has no edges, so its new nodes can have none.")
-            return None, None
-        counts = None if counts is None else np.pad(counts, [(0, 0), (0, size - self.n_nodes)])
-        if edges is None:
-            return padded(self.adjacency, size), counts
-        if layout is None:
-            return with_new_rows(self.adjacency, edges, size, [ids, *indexes, *self._indexes]), None
-        old, (new, new_counts) = padded(self.adjacency, size), layout.read_edges(edges, ids)
-        counts = None if counts is None else counts + new_counts
-        return old.maximum(new) if layout.weight is None else old + new, counts
 
     def with_features(self, X: Any, names: Sequence[str] | None = None) -> Self:
         """The same view of the same nodes and edges, with other features for all nodes."""
@@ -302,8 +343,17 @@ class Graph(PickledByPublicName):
     @property
     def n_nodes(self) -> int:
         """The number of nodes in the whole graph."""
-        whole: Any = self.adjacency if self.features is None else self.features
-        return whole.shape[0]
+        return len(self.node_ids)
+
+    @property
+    def edge_features(self) -> pd.DataFrame | None:
+        """The columns of the edges, if they have any."""
+        return None if self.edge_table is None else self.edge_table.columns
+
+    @property
+    def edge_types(self) -> pd.Series | None:
+        """The kind of each edge, if they have kinds."""
+        return None if self.edge_table is None else self.edge_table.kinds
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -352,28 +402,21 @@ class Graph(PickledByPublicName):
 
     def __sizeof__(self) -> int:
         # By this, Dask sees that a graph is worth sending to each worker once, not with each task.
-        return sum(map(n_bytes, (self.features, self.adjacency, self.rows)))
+        tables = self.features, self.adjacency, self.rows, *self.key_columns.values()
+        return sum(map(n_bytes, tables)) + self.edge_table.__sizeof__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"edge_table": to_plain(self.edge_table)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, edge_table=from_plain(state.get("edge_table")))
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(_NO_ARRAY)
 
     @adding_to_cache(False)
     def __repr__(self) -> str:
-        whole = len(self) == self.n_nodes
-        nodes = ("" if whole else f"{len(self):,} of ") + f"{self.n_nodes:,} nodes"
-        if self.adjacency is None:
-            return f"Graph({nodes}, no edges, {self.shape[1]:,} features)"
-        directed = is_directed(self.adjacency)
-        n_edges = self.adjacency.nnz if directed else sparse.triu(self.adjacency).nnz
-        kind = "directed" if directed else "undirected"
-        if (self.adjacency.data != 1).any():
-            kind += " weighted"
-        n_components, component = connected_components(self.adjacency, directed=False)
-        n_isolated = np.sum(np.bincount(component) == 1)
-        return (
-            f"Graph({nodes}, {n_edges:,} {kind} edges, {self.shape[1]:,} features, "
-            f"{n_isolated:,} isolated nodes, {n_components:,} components)"
-        )
+        return describe_graph(self)
 
 
 def as_graph(X: Any, adjacency: Any) -> Graph:
@@ -415,7 +458,3 @@ def _column_names(features: Table | None) -> list[str] | None:
     if isinstance(features, pd.DataFrame) and features.columns.inferred_type == "string":
         return list(features.columns)
     return None
-
-
-def _as_names(names: Any) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state, check_scalar
 
 from sklearn_gsm.graph._adjacency import undirected
+from sklearn_gsm.graph._description import refuse_relations
 from sklearn_gsm.graph._graph import Graph
 from sklearn_gsm.graph._sides import find_sides
 
@@ -51,6 +52,8 @@ def hide_edges(
     graph: Graph, share: float, at_most: float, rng: np.random.Generator
 ) -> tuple[Graph, np.ndarray, np.ndarray, np.ndarray]:
     """As ``split_edges``, with row numbers, and followed by the result of ``find_sides``."""
+    if isinstance(graph, Graph):
+        refuse_relations(graph, "Link prediction")
     if not isinstance(graph, Graph) or graph.adjacency is None:
         raise ValueError("Links need a Graph with edges: Graph(X, A), or Graph(None, A).")
     edges, sides = undirected(graph.adjacency), find_sides(graph)

@@ -88,6 +88,11 @@ class ReachDisplay:
 
 
 def _shared_edges(*graphs: Any) -> Any:
+    if any(isinstance(graph, Graph) and graph.key_columns for graph in graphs):
+        raise ValueError(
+            "ReachDisplay counts degrees and hops over listed edges, so it cannot show a graph "
+            "with link_by=. For what the memory adds, read choices_.memory_gain."
+        )
     first, second = (g.adjacency if isinstance(g, Graph) else None for g in graphs)
     if first is None or second is None or not same_entries(first, second):
         raise ValueError(

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sklearn_gsm.graph import Relation, mean_operator, with_self_loops
+from sklearn_gsm.graph import Relation, mean_operator
 from sklearn_gsm.memory._cell_encoder import NEAREST, CellEncoder
-from sklearn_gsm.memory._views import member_rows, member_weights
+from sklearn_gsm.memory._views import member_rows, member_weights, walk_step
 from sklearn_gsm.preprocessing import EgoSummary, PreparedGraph, ReadRows
 from sklearn_gsm.utils import row_blocks, saved, shared_rows
 
@@ -85,10 +85,10 @@ class LabelledMemory:
                 sums[new] = member_weights(relation)[new, None] * handed
             total += member_rows(relation, rows)[0] @ sums
         if self.walk_sums is not None:
-            edges, sums = graph.edges.both_ways, graph.from_fitted(self.walk_sums)
+            edges, sums = graph.followed.both_ways, graph.from_fitted(self.walk_sums)
             if len(new := np.flatnonzero(graph.fitted_nodes < 0)):
                 sums[new] = mean_operator(edges[new]) @ sums
-            total += mean_operator(with_self_loops(edges[rows], at=rows)) @ sums
+            total += walk_step(graph.followed, rows) @ sums
         return total
 
     def cell_weights(self, summaries: dict[str, Tensor]) -> Tensor:

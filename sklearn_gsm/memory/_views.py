@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sklearn_gsm.graph import Relation, mean_operator, with_self_loops
+from sklearn_gsm.graph import Relation, mean_operator
 from sklearn_gsm.ops import SparseOperator, to_tensor
 from sklearn_gsm.utils import row_blocks, squared_norms
 
@@ -65,22 +65,22 @@ class FeatureView:
 class WalkView:
     """``P^t D^-1``: the chance of a walk of t steps between two nodes, over the second's degree.
 
-    P is ``walk_step`` of undirected edges. The kernels are those for each t of ``WALK_LENGTHS``
+    P is ``walk_step`` of a relation. The kernels are those for each t of ``WALK_LENGTHS``
     times ``n_hops``.
     """
 
     def __init__(
-        self, edges: sparse.csr_array, nodes: np.ndarray, n_hops: int, device: torch.device
+        self, edges: Relation, nodes: np.ndarray, n_hops: int, device: torch.device
     ) -> None:
         self.lengths = [n_hops * length for length in WALK_LENGTHS]
         self.names = [f"walks of {length} steps" for length in self.lengths]
-        step, self.nodes = walk_step(edges), torch.tensor(nodes, device=device)
+        step = walk_step(edges, np.arange(edges.adjacency.shape[0]))
+        self.nodes = torch.tensor(nodes, device=device)
         self.step, self.last_step = (
             SparseOperator(each, device=device) for each in (step, step[nodes])
         )
-        self.degrees = to_tensor(
-            with_self_loops(edges[nodes], at=nodes).sum(axis=1)[:, None], device
-        )
+        degrees = edges.members(nodes, both_ways=True).sum(axis=1)
+        self.degrees = to_tensor(np.where(degrees > 0, degrees, 1)[:, None], device)
 
     def columns(self, places: np.ndarray, mixes: Tensor) -> Tensor:
         result = mixes.new_zeros(len(mixes), len(self.nodes), len(places))
@@ -107,18 +107,18 @@ class WalkView:
                 yield spread
 
 
-def walk_step(edges: sparse.csr_array) -> sparse.csr_array:
-    """The chances of one step of a random walk, which may also stay where it is."""
-    return mean_operator(with_self_loops(edges))
+def walk_step(edges: Relation, rows: np.ndarray) -> sparse.csr_array:
+    """The chances of a random walk's step from the rows to their members, in either direction."""
+    return mean_operator(edges.members(rows, both_ways=True))
 
 
 def member_rows(relation: Relation, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
     """The rows of ``(A + I) diag(member_weights)`` scaled to length 1, and their former lengths."""
-    members = with_self_loops(relation.adjacency[rows], at=rows)
+    members = relation.members(rows)
     members.data *= member_weights(relation)[members.indices]
     lengths = np.sqrt(squared_norms(members.astype(np.float64)))
     members.data /= lengths.repeat(np.diff(members.indptr))
-    return members, lengths
+    return members, np.where(lengths > 0, lengths, 1)
 
 
 def member_weights(relation: Relation) -> np.ndarray:

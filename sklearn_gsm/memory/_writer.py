@@ -2,14 +2,16 @@
 
 from collections.abc import Container
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from sklearn.utils import Bunch
 from torch import Tensor
 
-from sklearn_gsm.graph import Relation
+from sklearn_gsm.graph import Relation, Sampler
 from sklearn_gsm.memory._cell_encoder import CellEncoder
 from sklearn_gsm.memory._kernel_ridge import KernelSum, learn_weights
 from sklearn_gsm.memory._labelled import COLUMNS, LabelledMemory, oriented, summarize
@@ -39,11 +41,8 @@ class MemoryWriter:
         n_cells = parameters.n_memories or min(thresholds.N_CELLS, affordable)
         self.encoder = CellEncoder.fit(self.summaries, self.nodes, n_cells, parameters, rng)
         self.whiteners = self.encoder.whiteners(graph.device)
-        # Heavy labels are favoured, or a rare class with a large weight could be missed.
-        totals = np.bincount(np.searchsorted(self.nodes, labels.rows), labels.shares)
-        size = min(len(self.nodes), thresholds.MAX_LIKELIHOOD_LABELS)
-        self.sample = np.sort(rng.choice(len(self.nodes), size, replace=False, p=totals))
-        views, everyone = self._views(self.sample), np.arange(size)
+        self.sample = self._draw_sample(labels, rng)
+        views, everyone = self._views(self.sample), np.arange(len(self.sample))
         self.names = [name for view in views for name in view.names]
         units = (
             torch.eye(len(view.names), dtype=torch.float32, device=graph.device) for view in views
@@ -78,6 +77,29 @@ class MemoryWriter:
             self._store(memory, view, dual, weights)
         return memory, has_converged
 
+    def _draw_sample(self, labels: Labels, rng: np.random.Generator) -> np.ndarray:
+        """The places of the labelled nodes on which the views are weighed.
+
+        Random ones would hardly share a rare key or item, which would then seem of no use. So up
+        to half are drawn for sharing one with the others.
+        """
+        # Heavy labels are favoured, or a rare class with a large weight could be missed.
+        totals = np.bincount(np.searchsorted(self.nodes, labels.rows), labels.shares)
+        size = min(len(self.nodes), thresholds.MAX_LIKELIHOOD_LABELS)
+        drawn = rng.choice(len(self.nodes), size, replace=False, p=totals)
+        held = [each.adjacency[self.nodes] for each in self.graph.relations if each.is_key]
+        for columns in self.graph.item_columns.values() if size < len(self.nodes) else ():
+            if len(columns) > size // 4:
+                held.append(sparse.csr_array(self.graph.features[self.nodes][:, columns]))
+        if not held:
+            return np.sort(drawn)
+        seeds, sampler, partners = drawn[: size // 2], Sampler(rng, rescale=False), []
+        for matrix in held:
+            values = sampler.take(matrix, seeds, 1).indices
+            partners.append(sampler.take(matrix.T.tocsr(), values, 2).indices)
+        order = [seeds, rng.permutation(np.concatenate(partners)), drawn]
+        return np.sort(pd.unique(np.concatenate(order))[:size])
+
     def _learn_kernel(
         self, places: np.ndarray, Y: Tensor, precisions: Tensor
     ) -> tuple[dict[str, float], float, KernelSum]:
@@ -110,22 +132,25 @@ class MemoryWriter:
             )
             for name, features in self.encoder.transform(summaries, names)
         ]
-        if self.summary.reduction is not None:
-            rows = graph.features[nodes]
-            views.append(
-                FeatureView(
-                    COLUMNS,
-                    rows if isinstance(rows, sparse.csr_array) else graph.to_tensor(rows),
-                    device,
-                )
-            )
+        rows = graph.features[nodes if self._columns else nodes[:0]]
+        for name, columns in self._columns.items():
+            part = rows[:, columns] if graph.item_columns else rows
+            part = part if sparse.issparse(part) else graph.to_tensor(part)
+            views.append(FeatureView(name, part, device))
         for name, relation in self._relations.items():
             views.append(FeatureView(name, member_rows(relation, nodes)[0], device))
-        if self._relations and graph.edges.adjacency.nnz <= thresholds.MAX_WALK_EDGES:
-            views.append(WalkView(graph.edges.both_ways, nodes, self.summary.n_hops, device))
+        if self._relations and graph.followed.adjacency.nnz <= thresholds.MAX_WALK_EDGES:
+            views.append(WalkView(graph.followed, nodes, self.summary.n_hops, device))
         return [
             view for view in views if names is None or any(name in names for name in view.names)
         ]
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        """The positions of the unreduced columns that each of their views reads, by its name."""
+        if self.graph.item_columns:
+            return {f"column, {name}": each for name, each in self.graph.item_columns.items()}
+        return {} if self.summary.reduction is None else {COLUMNS: slice(None)}
 
     @cached_property
     def _relations(self) -> dict[str, Relation]:
@@ -147,6 +172,9 @@ class MemoryWriter:
             memory.member_duals[number][self.nodes] = (weights * dual).cpu().numpy() / lengths[
                 :, None
             ]
+        elif name in self._columns:
+            zeros = np.zeros((self.graph.features.shape[1], sums.shape[1]), dtype=np.float32)
+            memory.slopes.setdefault(COLUMNS, zeros)[self._columns[name]] = sums.cpu().numpy()
         else:
             memory.slopes[name] = (
                 (self.whiteners[name] @ sums if name in self.whiteners else sums).cpu().numpy()

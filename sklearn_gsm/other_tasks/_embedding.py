@@ -7,7 +7,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_gsm.estimators import DEFAULT_N_NEIGHBORS, GraphEstimator, finite, isolated
+from sklearn_gsm.estimators import (
+    DEFAULT_N_NEIGHBORS,
+    ColumnsMixin,
+    GraphEstimator,
+    finite,
+    isolated,
+)
 from sklearn_gsm.graph import Graph, as_graph
 from sklearn_gsm.other_tasks._autoencoder import Encoder
 from sklearn_gsm.preprocessing import ROW_LENGTH, Preprocessor, fit_preprocessor
@@ -46,7 +52,7 @@ class Autoencoding(GraphEstimator):
         return preprocessor, Encoder.fit(prepared, self.n_components, config, trainer)
 
 
-class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoencoding):
+class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ColumnsMixin, Autoencoding):
     """Turn nodes into plain vectors with a graph autoencoder, for any later pipeline step.
 
     It learns from all nodes and edges, also in a view, and reads no labels. The direction of edges
@@ -65,6 +71,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Autoenco
 
     Attributes
     ----------
+    columns_ : DataFrame
+        How each column was read.
     history_ : skorch History
     n_features_in_ : int
     feature_names_in_ : ndarray

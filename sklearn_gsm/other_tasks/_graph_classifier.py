@@ -170,7 +170,7 @@ class _Preprocessor:
         edge_scaling = EdgeScaling.fit_collection(merged.adjacency, offsets, automatic)
         edges = divided(merged.adjacency, edge_scaling.divisor)
         encoding, encoded = fit_and_encode(_columns(merged, edges), automatic)
-        scaling = Scaling.likeliest(encoded, automatic)
+        scaling = Scaling.likeliest(encoded, automatic, encoding.groups())
         # One graph's nodes need not resemble those of all graphs, so only gaps are compared.
         profile = ColumnProfile.fit(merged.features, False) if merged.shape[1] else None
         prepared = PreparedGraph(scaling.transform(encoded), [Relation(edges)], device)

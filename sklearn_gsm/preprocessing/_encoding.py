@@ -8,10 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_gsm.preprocessing._categories import category_keys, declared_apart, doubtful_merges
+from sklearn_gsm.preprocessing._categories import merge_warnings
+from sklearn_gsm.preprocessing._dates import as_seconds, find_date_formats
+from sklearn_gsm.preprocessing._vocabulary import Vocabulary, distinct_cells
 from sklearn_gsm.utils import (
+    LISTS,
     Features,
     LazyRows,
     Matrix,
@@ -26,130 +28,170 @@ from sklearn_gsm.utils import (
     to_dense,
 )
 
-MAX_CATEGORIES = 100
+FLAWS = ["", "empty", "constant", "all different"]
 _LARGEST = 1e30
-_ISO_DATE, _OTHER_DATE = r"\d{4}-\d\d-\d\d($|[ T])", r"\d{1,4}([./-])\d\d?\1\d{2,4}($|\s)"
 _NUMBER_AS_TEXT = "[-+$€£(\u2212\u2013]{0,2}" r"\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[-%$€£)]{0,2}"
 
 
-@saved(
-    "encoding", "dates categorical one_hot fill flagged width is_sparse kept_apart unifies_unicode"
-)
+@saved("encoding", "date_formats vocabularies fill flagged flaws width is_sparse")
 @dataclass
 class Encoding:
-    """Numbers with gaps filled, flags for the gaps, then one column for each category.
+    """Numbers with gaps filled, flags for the gaps, then one column for each item.
 
-    With ``fill=None`` nothing is encoded, and only finite numbers are accepted. ``kept_apart`` has,
-    for each column of categories, the spellings that are not merged.
+    Attributes
+    ----------
+    date_formats, vocabularies : dict
+        By position, how the columns of dates, and those of categories, lists and text, are read.
+    fill : ndarray or None
+        The mean of each column of numbers or dates. With None, only finite numbers are accepted.
+    flagged : ndarray
+        Among those columns, the ones that had gaps.
+    flaws : ndarray of shape (n_columns,)
+        Why each column is of no use, as a place in ``FLAWS``.
     """
 
-    dates: np.ndarray
-    categorical: np.ndarray
-    one_hot: Any
+    date_formats: dict[int, list[str]]
+    vocabularies: dict[int, Vocabulary]
     fill: np.ndarray | None
     flagged: np.ndarray
+    flaws: np.ndarray
     width: int
     is_sparse: bool
-    kept_apart: list[list[str]]
-    unifies_unicode: bool = True
 
     @classmethod
     @cached
-    def fit(cls, table: Table, automatic: bool) -> tuple[Self, list[str]]:
-        """The encoding, and what to warn of."""
-        table = _with_column_types(table)
-        dates = _find_dates(table)
-        table = _dates_as_seconds(table, dates)
-        categorical = _find_categorical(table)
-        if categorical.any() and not automatic:
-            raise ValueError(
-                f"Column {column_name(table, categorical.argmax())} holds text or categories. "
-                "Encode it, or use preprocessing='auto'."
-            )
-        parts = (_column_totals(_numbers(part, categorical)) for part in _in_blocks(table))
-        sums, n_gaps, n_filled = sum(parts, np.zeros((3, 1)))
-        n_rows, flagged, one_hot = table.shape[0], np.flatnonzero(n_gaps), None
-        if len(flagged) and not automatic:
-            raise _no_gaps_error(table, np.flatnonzero(~categorical)[flagged[0]])
-        columns = _columns_of(table, categorical)
-        kept_apart = list(map(declared_apart, columns))
-        if columns:
-            one_hot = OneHotEncoder(
-                min_frequency=2,
-                max_categories=MAX_CATEGORIES,
-                handle_unknown="infrequent_if_exist",
-            ).fit(_categories(table, categorical, kept_apart))
-        fill = sums / np.maximum(n_rows - n_gaps, 1) if automatic else None
-        n_categories = 0 if one_hot is None else len(one_hot.get_feature_names_out())
-        width = int(np.sum(~categorical)) + len(flagged) + n_categories
-        filled = n_filled.sum() + n_gaps.sum() + n_rows * categorical.sum()
-        is_sparse = bool(width >= thresholds.MANY_COLUMNS and filled < 0.5 * width * n_rows)
-        encoding = cls(dates, categorical, one_hot, fill, flagged, width, is_sparse, kept_apart)
-        return encoding, _merge_warnings(columns)
+    def fit(cls, table: Table, automatic: bool) -> tuple[Self, list[sparse.csr_array], list[str]]:
+        """The encoding, the table's encoded items, and what to warn of."""
+        table, flaws = _with_column_types(table), np.zeros(table.shape[1], dtype=np.int8)
+        encoding, items, messages = cls({}, {}, None, flaws[:0], flaws, 0, False), [], []
+        for position, column in _other_than_numbers(table):
+            if formats := find_date_formats(column):
+                encoding.date_formats[position] = formats
+            elif _holds_items(column):
+                if not automatic:
+                    raise ValueError(
+                        f"Column {column.name!r} holds text or categories. Encode it, or use "
+                        "preprocessing='auto'."
+                    )
+                vocabulary, encoded, flaw = Vocabulary.fit(column)
+                encoding.vocabularies[position], flaws[position] = vocabulary, FLAWS.index(flaw)
+                items.append(encoded)
+                if vocabulary.reader.kind == "category":
+                    messages += merge_warnings(column)
+        encoding._fit_numbers(table, automatic, sum(each.nnz for each in items))
+        return encoding, items, messages
 
-    def transform(self, table: Table) -> Features:
-        """An array is not copied: its rows are encoded when they are asked for."""
-        if _is_numeric_array(table) and not self.is_sparse:
-            return LazyRows(table, self._encode, self.width)
-        parts = [self._encode(part) for part in _in_blocks(table)]
-        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+    def _fit_numbers(self, table: Table, automatic: bool, n_items: int) -> None:
+        totals = np.array([_column_totals(self.numbers(part)) for part in _in_blocks(table)])
+        (sums, n_gaps, n_filled), n_rows = totals[:, :3].sum(axis=0), table.shape[0]
+        self.flagged = np.flatnonzero(n_gaps)
+        if len(self.flagged) and not automatic:
+            raise _no_gaps_error(table, self.numeric[self.flagged[0]])
+        is_constant = (totals[:, 3].min(axis=0) == totals[:, 4].max(axis=0)) & (n_gaps == 0)
+        self.flaws[self.numeric[is_constant & (n_rows > 1)]] = FLAWS.index("constant")
+        self.flaws[self.numeric[n_gaps == n_rows]] = FLAWS.index("empty")
+        self.fill = sums / np.maximum(n_rows - n_gaps, 1) if automatic else None
+        self.width = len(self.origins())
+        filled = n_filled.sum() + n_gaps.sum() + n_items
+        self.is_sparse = bool(
+            self.width >= thresholds.MANY_COLUMNS and filled < 0.5 * self.width * n_rows
+        )
+
+    @property
+    def numeric(self) -> np.ndarray:
+        """The positions of the columns of numbers and dates."""
+        return np.delete(np.arange(len(self.flaws)), list(self.vocabularies))
 
     def origins(self) -> np.ndarray:
         """For each encoded column, the user's column that it comes from."""
-        numeric, categorical = np.flatnonzero(~self.categorical), np.flatnonzero(self.categorical)
-        sizes = []
-        if self.one_hot is not None:
-            pairs = zip(self.one_hot.categories_, self.one_hot.infrequent_categories_, strict=True)
-            sizes = [len(every) - (0 if rare is None else len(rare) - 1) for every, rare in pairs]
-        return np.concatenate([numeric, numeric[self.flagged], categorical.repeat(sizes)])
+        positions = np.array(list(self.vocabularies), dtype=int)
+        items = positions.repeat([each.width for each in self.vocabularies.values()])
+        return np.concatenate([self.numeric, self.numeric[self.flagged], items])
 
-    def _encode(self, table: Table) -> Matrix:
-        table = _with_column_types(table, force_frame=bool((self.categorical | self.dates).any()))
-        table = _dates_as_seconds(table, self.dates)
-        return self._join(self._parts(table, _numbers(table, self.categorical)))
+    def groups(self) -> np.ndarray:
+        """For each encoded column of items, 1 more than its origin; 0 for numbers and flags."""
+        groups = self.origins() + 1
+        groups[: len(self.numeric) + len(self.flagged)] = 0
+        return groups
 
-    def _parts(self, table: Table, numbers: Matrix) -> list[Matrix]:
+    def kinds(self) -> np.ndarray:
+        """How each of the user's columns is read."""
+        kinds = np.full(len(self.flaws), "number", dtype=object)
+        kinds[list(self.date_formats)] = "date"
+        kinds[list(self.vocabularies)] = [each.reader.kind for each in self.vocabularies.values()]
+        return kinds
+
+    def transform(self, table: Table, items: list[sparse.csr_array] | None = None) -> Features:
+        """An array is not copied: its rows are encoded when they are asked for.
+
+        ``items`` is the result of that method, if it is at hand.
+        """
+        if _is_numeric_array(table) and not self.is_sparse:
+            return LazyRows(table, self._encode, self.width)
+        parts = [self._encode(part, items) for part in _in_blocks(table)]
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+    def numbers(self, table: Table) -> Matrix:
+        """The columns of numbers and dates, with NaN for gaps."""
+        table = _with_column_types(table, force_frame=bool(self.vocabularies or self.date_formats))
+        return _numbers(table, self.numeric, self.date_formats)
+
+    def items(self, table: Table) -> list[sparse.csr_array]:
+        """Each column of categories, lists or text, encoded."""
+        if not self.vocabularies:
+            return []
+        frame = pd.DataFrame(_with_column_types(table, force_frame=True))
+        return [each.transform(frame.iloc[:, place]) for place, each in self.vocabularies.items()]
+
+    def _encode(self, table: Table, items: list[sparse.csr_array] | None = None) -> Matrix:
+        numbers = self.numbers(table)
         rows, columns = _where(np.isnan, numbers)
         if len(rows):
             if self.fill is None:
-                raise _no_gaps_error(table, np.flatnonzero(~self.categorical)[columns[0]])
+                raise _no_gaps_error(table, self.numeric[columns[0]])
             numbers = numbers.astype(np.float64)
             numbers[rows, columns] = self.fill[columns]
         parts = [numbers]
         if len(self.flagged):
             gaps = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=numbers.shape)
             parts.append(gaps[:, self.flagged])
-        if self.one_hot is not None:
-            parts.append(
-                self.one_hot.transform(
-                    _categories(table, self.categorical, self.kept_apart, self.unifies_unicode)
-                )
-            )
-        return parts
+        return join_columns([*parts, *(items or self.items(table))], self.is_sparse)
 
-    def _join(self, parts: list[Matrix]) -> Matrix:
-        if self.is_sparse:
-            blocks = [as_csr(part, np.float64) for part in parts]
-            return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
-        return to_dense(parts[0]) if len(parts) == 1 else np.hstack([*map(to_dense, parts)])
+
+def join_columns(parts: list[Matrix], is_sparse: bool) -> Matrix:
+    """The parts side by side."""
+    if is_sparse:
+        blocks = [as_csr(part, np.float64) for part in parts]
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+    return to_dense(parts[0]) if len(parts) == 1 else np.hstack([*map(to_dense, parts)])
+
+
+def fit_encoding(table: Table, automatic: bool) -> tuple[Encoding, list[sparse.csr_array]]:
+    """The encoding and the table's encoded items. It warns outside the cache, so in every fit."""
+    encoding, items, messages = Encoding.fit(table, automatic)
+    if isinstance(table, pd.DataFrame) and len(lost := np.flatnonzero(encoding.flaws)):
+        named = [f"{column_name(table, p)} is {FLAWS[encoding.flaws[p]]}" for p in lost[:10]]
+        messages.append(
+            f"{len(lost):,} column(s) give nothing to learn from: {', '.join(named)}. Check how "
+            "they were read, or leave them out."
+        )
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
+    return encoding, items
 
 
 def fit_and_encode(table: Table, automatic: bool) -> tuple[Encoding, Features]:
-    encoding, messages = Encoding.fit(table, automatic)
-    for message in messages:  # Outside the cache, so that every fit warns.
-        warnings.warn(message, stacklevel=2)
-    return encoding, encoding.transform(table)
+    encoding, items = fit_encoding(table, automatic)
+    return encoding, encoding.transform(table, items)
 
 
 def as_numbers(table: Table) -> Matrix:
     """For a table that may hold only numbers and gaps."""
     table = _with_column_types(table)
-    if (dates := _find_dates(table)).any():
-        raise ValueError(
-            f"Column {column_name(table, dates.argmax())} holds dates. Make it the index, or "
-            "drop it."
-        )
-    return _numbers(table, np.zeros(table.shape[1], dtype=bool))
+    for _, column in _other_than_numbers(table):
+        if find_date_formats(column):
+            raise ValueError(f"Column {column.name!r} holds dates. Make it the index, or drop it.")
+    return _numbers(table, np.arange(table.shape[1]), {})
 
 
 def _with_column_types(table: Table, force_frame: bool = False) -> Table:
@@ -159,103 +201,53 @@ def _with_column_types(table: Table, force_frame: bool = False) -> Table:
     return table.infer_objects() if isinstance(table, pd.DataFrame) else table
 
 
-def _find_dates(table: Table) -> np.ndarray:
-    """Columns of dates or times, also as ISO 8601 text, which is how read_csv leaves them."""
-    dates = np.zeros(table.shape[1], dtype=bool)
-    if isinstance(table, pd.DataFrame):
-        for position, dtype in enumerate(table.dtypes):
-            if dtype.kind in "MOU" and not isinstance(dtype, pd.CategoricalDtype):
-                column = table.iloc[:, position].dropna()
-                values = _texts(column.iloc[draw_rows(len(column), 1000)])
-                dates[position] = len(values) and values.str.match(_ISO_DATE).mean() >= 0.9
-    return dates
+def _other_than_numbers(table: Table) -> list[tuple[int, pd.Series]]:
+    if not isinstance(table, pd.DataFrame):
+        return []
+    kinds = (dtype.kind for dtype in table.dtypes)
+    return [(place, table.iloc[:, place]) for place, kind in enumerate(kinds) if kind in "MOUS"]
 
 
-def _dates_as_seconds(table: Table, dates: np.ndarray) -> Table:
-    if not dates.any():
-        return table
-    frame = pd.DataFrame(table).copy(deep=False)
-    for position in np.flatnonzero(dates):
-        column = frame.iloc[:, position]
-        readable = pd.Series(pd.NaT, column.index) if column.dtype.kind in "iuf" else column
-        times = pd.to_datetime(readable, utc=True, format="ISO8601", errors="coerce")
-        unread = _texts(column[times.isna()])
-        if len(unread):
+def _holds_items(column: pd.Series) -> bool:
+    """Whether it holds categories, lists or text. Numbers in the guise of those are refused."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if not any(isinstance(cell, (str, *LISTS)) for cell in column):
+        return False
+    cells = distinct_cells(column)[1]
+    sample = [cells[place] for place in draw_rows(len(cells), 1000)]
+    entries = (entry for cell in sample if isinstance(cell, tuple) for entry in cell)
+    if any(isinstance(each, float | np.floating) and each % 1 > 0 for each in entries):
+        raise ValueError(
+            f"Column {column.name!r} holds lists of measurements. Expand it into columns of "
+            "numbers, as pandas.DataFrame(column.tolist()) does."
+        )
+    if len(cells) > 20:
+        values = pd.Series([text for cell in sample if (text := str(cell).strip())], dtype=object)
+        numeric = values.str.normalize("NFKC").str.fullmatch(_NUMBER_AS_TEXT, case=False)
+        # Only codes, such as postcodes, have leading zeros.
+        if numeric.mean() >= 0.9 and not values.str.fullmatch(r"0\d+").any():
+            is_unread = pd.to_numeric(values, errors="coerce").isna()
+            examples = [*values[~is_unread].iloc[:1], *values[is_unread].iloc[:2]]
             raise ValueError(
-                f"Column {column.name!r} should hold dates, but has {unread.iloc[0]!r}. Convert "
-                "it with pandas.to_datetime."
+                f"Column {column.name!r} holds numbers as text, such as {examples}. If they are "
+                "quantities, convert them with pandas.to_numeric, or read the file with the right "
+                "decimal=, thousands= and na_values=. If they are codes, use astype('category')."
             )
-        frame.isetitem(position, (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
-    return frame
+    return True
 
 
-def _texts(column: pd.Series) -> pd.Series:
-    values = column.dropna().astype(str).str.strip()
-    return values[values != ""]
-
-
-def _find_categorical(table: Table) -> np.ndarray:
-    categorical = np.zeros(table.shape[1], dtype=bool)
-    if isinstance(table, pd.DataFrame):
-        for position, dtype in enumerate(table.dtypes):
-            if isinstance(dtype, pd.CategoricalDtype):
-                categorical[position] = True
-            elif dtype.kind in "OUS" and any(isinstance(v, str) for v in table.iloc[:, position]):
-                _refuse_disguised_text(table.iloc[:, position])
-                categorical[position] = True
-    return categorical
-
-
-def _refuse_disguised_text(column: pd.Series) -> None:
-    values = _texts(column).drop_duplicates().str.normalize("NFKC")
-    if len(values) > 20 and values.str.match(_OTHER_DATE).mean() >= 0.9:
-        raise ValueError(
-            f"Column {column.name!r} holds dates as text whose order of day and month is unknown, "
-            f"such as {values.iloc[0]!r}. Convert them with pandas.to_datetime(..., format=...)."
-        )
-    numeric = values.str.fullmatch(_NUMBER_AS_TEXT, case=False)
-    if len(values) > 20 and numeric.mean() >= 0.9:
-        examples = [*values[numeric].iloc[:2], *values[~numeric].iloc[:2]]
-        raise ValueError(
-            f"Column {column.name!r} holds numbers as text, such as {examples}. If they are "
-            "quantities, convert them with pandas.to_numeric, or read the file with the right "
-            "decimal=, thousands= and na_values=. If they are codes, use astype('category')."
-        )
-
-
-def _columns_of(table: Table, categorical: np.ndarray) -> list[pd.Series]:
-    return [pd.DataFrame(table).iloc[:, position] for position in np.flatnonzero(categorical)]
-
-
-def _categories(
-    table: Table, categorical: np.ndarray, kept_apart: list[list[str]], unifies: bool = True
-) -> np.ndarray:
-    pairs = zip(_columns_of(table, categorical), kept_apart, strict=True)
-    return np.column_stack([category_keys(column, set(apart), unifies) for column, apart in pairs])
-
-
-def _merge_warnings(columns: list[pd.Series]) -> list[str]:
-    merges = ((column.name, list(doubtful_merges(column))) for column in columns)
-    return [
-        f"In column {name!r}, each of these groups of spellings is read as one value: "
-        f"{groups[:5]}. If they differ in meaning, keep them apart with astype('category'). "
-        "If not, spell them alike."
-        for name, groups in merges
-        if groups
-    ]
-
-
-def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
-    """The other columns, with NaN for gaps."""
+def _numbers(table: Table, positions: np.ndarray, date_formats: dict[int, list[str]]) -> Matrix:
+    """The columns at ``positions``, with NaN for gaps."""
     dtypes = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype]
     if any(dtype.kind == "c" for dtype in dtypes):
         raise ValueError("Complex data not supported. Give the real and imaginary parts apart.")
-    positions = np.flatnonzero(~categorical)
     numbers: Any = table
     if isinstance(table, pd.DataFrame):
         numbers = np.empty((len(table), len(positions)), order="F")
         for place, position in enumerate(positions):
-            numbers[:, place] = _column_as_numbers(table.iloc[:, position])
+            column, formats = table.iloc[:, position], date_formats.get(position)
+            numbers[:, place] = as_seconds(column, formats) if formats else _as_numbers(column)
     elif numbers.dtype not in (np.float32, np.float64):
         numbers = numbers.astype(np.result_type(numbers.dtype, np.float32))
     _, columns = _where(lambda values: np.abs(values) > _LARGEST, numbers)
@@ -267,8 +259,10 @@ def _numbers(table: Table, categorical: np.ndarray) -> Matrix:
     return numbers
 
 
-def _column_as_numbers(column: pd.Series) -> np.ndarray:
+def _as_numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "M":
+        if column.isna().all():
+            return np.full(len(column), np.nan)
         raise ValueError(f"Column {column.name!r} holds dates, but held numbers in fit.")
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
@@ -282,14 +276,20 @@ def _column_as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def _column_totals(numbers: Matrix) -> np.ndarray:
-    """Each column's sum, its number of gaps, and its number of values that are not zero."""
+    """Each column's sum, its gaps, its values that are not zero, its minimum and its maximum."""
     if not isinstance(numbers, np.ndarray):
         gaps, width = np.isnan(numbers.data), numbers.shape[1]
         weights = (np.where(gaps, 0, numbers.data), gaps, None)
-        return np.array([np.bincount(numbers.indices, each, width) for each in weights])
+        totals = [np.bincount(numbers.indices, each, width) for each in weights]
+        extremes = (np.where(totals[2] < numbers.shape[0], 0, start) for start in (np.inf, -np.inf))
+        for function, extreme in zip((np.fmin, np.fmax), extremes, strict=True):
+            function.at(extreme, numbers.indices, numbers.data)
+            totals.append(extreme)
+        return np.array(totals)
     gaps = np.isnan(numbers)
     sums = numbers.sum(axis=0, where=~gaps if gaps.any() else True, dtype=np.float64)
-    return np.array([sums, gaps.sum(axis=0), np.count_nonzero(numbers, axis=0)])
+    low, high = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
+    return np.array([sums, gaps.sum(axis=0), np.count_nonzero(numbers, axis=0), low, high])
 
 
 def _is_numeric_array(table: Table) -> bool:

@@ -36,10 +36,10 @@ class Identity:
             spreads = row_sample(encoded).std(axis=0, dtype=np.float64)
             projection /= np.where(spreads > 0, spreads, 1)[:, None]
         projection = projection.astype(np.float32)
-        return cls(_digest(encoded), projection, _sketch(encoded, projection))
+        return cls(content_digest(encoded), projection, _sketch(encoded, projection))
 
     def equals(self, encoded: Features) -> bool:
-        return _digest(encoded) == self.digest
+        return content_digest(encoded) == self.digest
 
     def resembles(self, encoded: Features) -> bool:
         """Whether every row is still nearly the fitted row of that number."""
@@ -56,7 +56,7 @@ def _sketch(encoded: Features, projection: np.ndarray) -> np.ndarray:
     return map_rows(lambda rows: (rows @ projection).astype(np.float32), encoded)
 
 
-def _digest(encoded: Features) -> str:
+def content_digest(encoded: Features) -> str:
     """It is saved with the model, so it may depend on the values only."""
     digest = xxhash.xxh3_128(str(encoded.shape).encode())
     parts: Iterable[np.ndarray]

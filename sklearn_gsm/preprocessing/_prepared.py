@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -26,6 +26,14 @@ class PreparedGraph:
     features : array, CSR array or LazyRows of shape (n_nodes, n_features)
     relations : list of Relation
         The kinds of edges. ``edges`` is their sum.
+    followed : Relation
+        The sum of those along which features are propagated and the memory walks.
+    n_rows : int
+        The nodes that stand for the user's rows, which come first. Keys add others.
+    added_ids : callable
+        It returns names for those others.
+    item_columns : dict of ndarray
+        In a fit on sparse features, the positions of each column of categories, lists or text.
     descriptors : dict of ndarray
         The output of ``FeaturePropagation``, by name.
     n_linked : int or None
@@ -42,11 +50,13 @@ class PreparedGraph:
         device: torch.device,
         dtype: torch.dtype = torch.float32,
         n_linked: int | None = None,
-        find_fitted: Callable[["PreparedGraph"], np.ndarray] | None = None,
+        find_fitted: Callable[[], np.ndarray] | None = None,
     ) -> None:
         self.features, self.relations, self.edges = features, relations, merge_relations(relations)
         self.device, self.dtype, self.n_linked = device, dtype, n_linked
-        self.n_nodes = features.shape[0]
+        self.n_nodes = self.n_rows = features.shape[0]
+        self.followed, self.added_ids = self.edges, lambda: np.empty(0, dtype=object)
+        self.item_columns: dict[str, np.ndarray] = {}
         self.descriptors: Mapping[str, np.ndarray] = {}
         self._find_fitted, self.has_structure_features = find_fitted, False
         self._steps: dict[str, sparse.csr_array] = {}
@@ -66,13 +76,23 @@ class PreparedGraph:
     @cached_property
     def fitted_nodes(self) -> np.ndarray:
         """For each node, its number in the fitted graph, or -1 if it is not recognised."""
-        return np.arange(self.n_nodes) if self._find_fitted is None else self._find_fitted(self)
+        return np.arange(self.n_nodes) if self._find_fitted is None else self._find_fitted()
 
     def from_fitted(self, values: np.ndarray) -> np.ndarray:
         """A copy of values for the fitted nodes, in this graph's order and zero for other nodes."""
         found = values[self.fitted_nodes]
         found[self.fitted_nodes < 0] = 0
         return found
+
+    def follow(self, places: Sequence[int] | None) -> None:
+        """Set ``followed`` to the relations at these places, or to all of them."""
+        chosen = [self.relations[place] for place in places or ()]
+        self.followed = merge_relations(chosen) if chosen else self.edges
+
+    def node_ids(self, ids: np.ndarray) -> np.ndarray:
+        """The ``ids`` of the rows, followed by names for the other nodes."""
+        added = self.added_ids()
+        return np.concatenate([ids.astype(object), added]) if len(added) else ids
 
     def feature_rows(self, nodes: np.ndarray) -> Operand:
         """The features of the nodes, in a form that multiplies tensors."""
@@ -99,7 +119,7 @@ class PreparedGraph:
         """
         if direction not in self._steps:
             is_one_way = direction != "both"
-            edges = self.edges
+            edges = self.followed
             matrix = edges.oriented(direction)[0].adjacency if is_one_way else edges.both_ways
             self._steps = {direction: _diffusion_operator(matrix, is_one_way)}
         return self._steps[direction]
@@ -131,3 +151,14 @@ class PreparedGraph:
 def backbone_terms(make: MakeTerms, relations: Sequence[Relation]) -> Terms:
     """``make(relations)``, shared with the other fits of this process."""
     return make(relations)
+
+
+class PreparedRows(NamedTuple):
+    """The node of each row asked for, and a function that prepares their graph if it is needed.
+
+    The nodes below ``n_fitted`` are fitted ones in unchanged surroundings.
+    """
+
+    prepare: Callable[[], PreparedGraph]
+    nodes: np.ndarray
+    n_fitted: int

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.preprocessing._categories import category_keys
+from sklearn_gsm.preprocessing._categories import category_key
+from sklearn_gsm.preprocessing._vocabulary import distinct_cells
 from sklearn_gsm.utils import Table, column_name, draw_rows, row_blocks, saved, take_rows
 
 # Fewer rows, such as one request to a service, may lack any value by chance. It is filled in.
@@ -121,7 +122,8 @@ def _positions(frame: pd.DataFrame, kinds: str) -> list[int]:
 
 
 def _keys(frame: pd.DataFrame, position: int) -> np.ndarray:
-    keys = category_keys(frame.iloc[:, position], ())
+    codes, cells = distinct_cells(frame.iloc[:, position])
+    keys = np.array([*(category_key(cell, rules=2) for cell in cells), ""], dtype=object)[codes]
     return keys[keys != ""]
 
 

@@ -28,14 +28,17 @@ class Projection:
 
     @classmethod
     @cached
-    def reducing(cls, features: Features) -> Self:
-        """At most ``RANK`` leading singular directions."""
-        width = 1 if sparse.issparse(features) else features.shape[1]
-        sample = features[sample_rows(features.shape[0], width)]
-        if sample.shape[1] <= RANK:
-            return cls._centred([sample], [np.eye(sample.shape[1])])
-        directions = randomized_svd(sample, RANK, n_iter=3, random_state=0)[2]
-        return cls._centred([sample], [directions.T])
+    def reducing(cls, features: Features, columns: np.ndarray | None = None) -> Self:
+        """At most ``RANK`` leading singular directions, of all columns or of these."""
+        width = features.shape[1]
+        sample = features[sample_rows(features.shape[0], 1 if sparse.issparse(features) else width)]
+        if columns is None and width <= RANK:
+            return cls._centred([sample], [np.eye(width)])
+        part = sample if columns is None else sample[:, columns]
+        directions = randomized_svd(part, RANK, n_iter=3, random_state=0)[2]
+        matrix = np.zeros((width, len(directions)), directions.dtype)
+        matrix[slice(None) if columns is None else columns] = directions.T
+        return cls._centred([sample], [matrix])
 
     @classmethod
     def mixing(cls, blocks: Sequence[np.ndarray], weights: Sequence[float], n_trusted: int) -> Self:

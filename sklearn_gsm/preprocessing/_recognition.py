@@ -79,7 +79,7 @@ class NodeRecognizer:
         """Guesses of the result of ``find``. Where both graphs have ids, only those count."""
         rows, ids = np.arange(graph.n_nodes), _given_ids(graph)
         if ids is not None or self.ids is not None:
-            yield _find_ids(np.arange(n_fitted) if self.ids is None else self.ids, graph.node_ids)
+            yield find_ids(np.arange(n_fitted) if self.ids is None else self.ids, graph.node_ids)
         if ids is None or self.ids is None:
             yield np.where(rows < n_fitted, rows, -1)
             if self.hashes is not None and hashes is not None:
@@ -111,7 +111,7 @@ def _given_ids(graph: Graph) -> np.ndarray | None:
     return None if is_default or graph.node_ids.has_duplicates else graph.node_ids.to_numpy()
 
 
-def _find_ids(fitted_ids: np.ndarray, ids: pd.Index) -> np.ndarray:
+def find_ids(fitted_ids: np.ndarray, ids: pd.Index) -> np.ndarray:
     """The place of each id among the fitted ones, or -1. The text "007" is the number 7."""
     pair = [pd.Index(fitted_ids, tupleize_cols=False).infer_objects(), ids]
     if {each.inferred_type for each in pair} == {"string", "integer"}:

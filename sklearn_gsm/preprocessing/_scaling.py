@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import QuantileTransformer, normalize
 
@@ -74,33 +75,39 @@ class ColumnScaling:
         return (values - self.mean) / self.scale
 
 
-@saved("scaling", "name measured columns word_weights gain is_dense")
+@saved("scaling", "name measured columns word_weights groups gain is_dense")
 @dataclass
 class Scaling:
     """One scaling of a whole table; "none" only converts it.
 
     In a sparse table, columns of measurements are standardised, and the others are words: weighted
-    by TF-IDF, or under "shared" left in proportion.
+    by TF-IDF, or under "shared" left in proportion. ``groups`` is as from ``Encoding.groups``, if
+    the table has categories, lists or text. Each of those then gets the same length in each row.
     """
 
     name: str
     measured: np.ndarray
     columns: ColumnScaling | None
     word_weights: np.ndarray | None
+    groups: np.ndarray | None
     gain: float
     is_dense: bool
 
     @classmethod
     @cached
-    def fit(cls, name: str, encoded: Features) -> Self:
+    def fit(cls, name: str, encoded: Features, groups: np.ndarray | None = None) -> Self:
         n_rows, width = encoded.shape
         measured, word_weights, is_dense = np.arange(width), None, True
+        groups = groups if sparse.issparse(encoded) and np.any(groups) else None
         if isinstance(encoded, sparse.csr_array):
             counts = np.bincount(encoded.indices, minlength=width)
             highest = to_dense(encoded.max(axis=0)).ravel()[encoded.indices]
             graded = np.bincount(encoded.indices, encoded.data != highest, width) > 0
+            if groups is not None:
+                is_few = np.sum(groups == 0) <= thresholds.MAX_TREE_COLUMNS
+                graded = (groups == 0) & (graded | is_few)
             # Among flags, a few graded columns are measurements; many are counts of words.
-            is_rare = graded.sum() < thresholds.MANY_COLUMNS
+            is_rare = graded.sum() < thresholds.MANY_COLUMNS or (groups is not None and is_few)
             measured = np.flatnonzero(graded & (is_rare | (counts > 0.9 * n_rows)))
             word_weights = np.ones(width)
             if name == "tfidf":
@@ -108,20 +115,28 @@ class Scaling:
             word_weights[measured] = 0
             is_dense = bool(encoded.nnz > thresholds.DENSE_SHARE * n_rows * width)
         if name == "none":
-            return cls(name, measured[:0], None, None, 1.0, is_dense)
+            return cls(name, measured[:0], None, None, None, 1.0, is_dense)
         columns, sample = None, row_sample(encoded)
         if len(measured):
             column_scaling = name if word_weights is None else "standard"
             columns = ColumnScaling.fit(column_scaling, sample[:, measured])
-        scaling = cls(name, measured, columns, word_weights, 1.0, is_dense)
+        scaling = cls(name, measured, columns, word_weights, groups, 1.0, is_dense)
         length = np.sqrt(squared_norms(scaling._unit(sample)).mean())
         scaling.gain = float(ROW_LENGTH / length) if length > 0 else 1.0
         return scaling
 
     @classmethod
-    def likeliest(cls, encoded: Features, automatic: bool) -> "Scaling":
+    def likeliest(cls, encoded: Features, automatic: bool, groups: np.ndarray) -> "Scaling":
         """Where no labels can choose."""
-        return cls.fit(plausible_scalings(encoded)[0] if automatic else "none", encoded)
+        return cls.fit(plausible_scalings(encoded)[0] if automatic else "none", encoded, groups)
+
+    def item_columns(self) -> dict[int, np.ndarray]:
+        """For each of the ``groups``, its columns that are not measured."""
+        if self.groups is None:
+            return {}
+        columns = np.delete(np.arange(len(self.groups)), self.measured)
+        by_group = pd.Series(columns).groupby(self.groups[columns]).indices
+        return {int(group): columns[places] for group, places in by_group.items()}
 
     def transform(self, encoded: Features) -> Matrix:
         """The features as float32."""
@@ -135,13 +150,26 @@ class Scaling:
         if self.name == "tfidf":
             words.data = np.sign(words.data) * np.log1p(np.abs(words.data))
         words.data *= self.word_weights[words.indices]
-        if self.name == "tfidf":
+        if self.groups is not None:
+            words = _with_equal_groups(words, self.groups)
+        elif self.name == "tfidf":
             words = normalize(words, copy=False) * ROW_LENGTH
         if self.columns is None:
             return words
         placed = sparse.eye_array(encoded.shape[1], format="csr")[self.measured]
         standardised = as_csr(self.columns.transform(encoded[:, self.measured]), np.float64)
         return as_csr(words + standardised @ placed, np.float64)
+
+
+def _with_equal_groups(words: sparse.csr_array, groups: np.ndarray) -> sparse.csr_array:
+    """In each row, the entries of a group get the length of a flag's step. Columns are sorted."""
+    words.eliminate_zeros()
+    words.sort_indices()
+    is_start = np.diff(groups[words.indices], prepend=-1) != 0
+    is_start[words.indptr[:-1][np.diff(words.indptr) > 0]] = True
+    runs = is_start.cumsum() - 1
+    words.data *= 2 / np.sqrt(np.bincount(runs, words.data**2))[runs]
+    return words
 
 
 def _as_floats(columns: Matrix) -> np.ndarray:

@@ -158,10 +158,11 @@ class Model:
 
 
 def _warn_of_lost_labels(graph: PreparedGraph, is_near: np.ndarray, share: float) -> None:
+    n_found = np.sum(graph.fitted_nodes[: graph.n_rows] >= 0)
     warnings.warn(
         f"{np.sum(~is_near):,} of {len(is_near):,} rows cannot read the stored labels, which have "
         f"{share:.0%} of this model's weight, and are predicted without them. "
-        f"{np.sum(graph.fitted_nodes >= 0):,} of this graph's {graph.n_nodes:,} nodes are "
+        f"{n_found:,} of this graph's {graph.n_rows:,} nodes are "
         "recognised as fitted ones. If it is another graph, that is as it should be. Otherwise "
         "include the fitted nodes, with their ids and most of their edges, or fit again.",
         stacklevel=2,

@@ -79,35 +79,48 @@ class Probe:
         fitted = torch.cat([targets - dual / inverse.diagonal()[:, None], kernel[n_train:] @ dual])
         return fitted + prior
 
+    def errors(self, kernel: Tensor) -> np.ndarray:
+        """The squared error of each label's prediction."""
+        scores = self.labels.target.least_squares_scores(self.predict(kernel))
+        return self.scorer.errors(scores.float()).numpy()
+
     def choose(self, kernels: Iterable[tuple[Choice, Tensor]]) -> Choice:
         """The first choice, unless the best one gains more than one standard error on it."""
-        shares, to_scores = self.labels.shares, self.labels.target.least_squares_scores
-        tried = [
-            (choice, self.scorer.errors(to_scores(self.predict(kernel)).float()).numpy())
-            for choice, kernel in kernels
-        ]
+        shares, tried = (
+            self.labels.shares,
+            [(choice, self.errors(each)) for choice, each in kernels],
+        )
         best = min(tried, key=lambda entry: entry[1] @ shares)
         gain = (gains := tried[0][1] - best[1]) @ shares
         is_clear = gain > np.linalg.norm((gains - gain) * shares)
         return self.processes.broadcast((best if is_clear else tried[0])[0])
 
 
-def choose_scaling(probe: Probe, encoded: Features, adjacency: sparse.csr_array | None) -> Scaling:
+def choose_scaling(
+    probe: Probe, encoded: Features, groups: np.ndarray, adjacency: sparse.csr_array | None
+) -> Scaling:
     """Judged on the labelled rows' own features and, given edges, their neighbours' mean."""
     rows = probe.labels.rows
     needed, means = rows, None
     if adjacency is not None:
-        means = mean_operator(_some_edges(adjacency[rows], encoded))
-        needed = np.concatenate([rows, np.setdiff1d(means.indices, rows)])
-        means = means[:, needed]
+        means, needed = neighbor_means(adjacency, rows, encoded)
 
     def tried(name: str) -> tuple[Scaling, Tensor]:
-        scaling = Scaling.fit(name, encoded)
+        scaling = Scaling.fit(name, encoded, groups)
         features = scaling.transform(encoded[needed])
         kernel = probe.kernel(features[: len(rows)])
         return scaling, kernel if means is None else (kernel + probe.kernel(means @ features)) / 2
 
     return probe.choose(map(tried, plausible_scalings(encoded)))
+
+
+def neighbor_means(
+    adjacency: sparse.csr_array, rows: np.ndarray, features: Features
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """The matrix that takes the rows' neighbours' mean, and the nodes that it reads, rows first."""
+    means = mean_operator(_some_edges(adjacency[rows], features))
+    needed = np.concatenate([rows, np.setdiff1d(means.indices, rows)])
+    return means[:, needed], needed
 
 
 def _some_edges(edges: sparse.csr_array, encoded: Features) -> sparse.csr_array:
@@ -153,7 +166,7 @@ def _choose_direction(
     # Only one direction's blocks are held at a time, and the likeliest choice comes last.
     kernels, everyone = {}, np.arange(graph.n_nodes)
     blocks: list[np.ndarray] = []
-    for direction in ["in", "out", "both"] if graph.edges.is_directed else ["both"]:
+    for direction in ["in", "out", "both"] if graph.followed.is_directed else ["both"]:
         blocks.clear()
         blocks = step.blocks(graph, direction, everyone)
         kernels[direction] = [probe.kernel(block[probe.labels.rows]) for block in blocks]

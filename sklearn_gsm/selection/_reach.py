@@ -22,8 +22,12 @@ def find_reach(edges: sparse.csr_array, fold: Fold, labels: Labels) -> np.ndarra
 
 
 def is_in_reach(reach: np.ndarray, graph: PreparedGraph, rows: np.ndarray) -> np.ndarray:
-    """Whether each row is, or is linked with, a fitted node in ``reach``, or has no edge at all."""
+    """Whether each row is, or is linked with, a fitted node in ``reach``, or has no edge at all.
+
+    If held-out labels were out of reach too, a row with a new key is like one of those.
+    """
     is_near, edges = graph.from_fitted(reach), graph.edges.both_ways[rows]
+    is_near[graph.n_rows :] |= reach.all()
     return is_near[rows] | (edges @ is_near.astype(np.float32) > 0) | (np.diff(edges.indptr) == 0)
 
 

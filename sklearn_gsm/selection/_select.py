@@ -55,7 +55,7 @@ def select_model(problem: Problem, validation: Labels | None, probe: Probe) -> S
         tallies = table.tally(blend_evaluated(model.members, problem.target), rows.folds)
         model.votes = Votes(table.keys, tallies.mean(0).numpy(), vote_share)
     history, model = model.leading_network[1].history, _as_saved(model, problem)
-    predictions = model.predict(problem.graph, np.arange(problem.graph.n_nodes))
+    predictions = model.predict(problem.graph, np.arange(problem.graph.n_rows))
     usage = describe_usage(model, entrants, cells, table, predictions, problem)
     return Selection(model, predictions, history, report, usage)
 
@@ -100,7 +100,7 @@ def _choose_evaluation_rows(problem: Problem, validation: Labels | None) -> Eval
         folds = [Fold(labels, labels[:0])]  # Nothing is left to decide.
     else:
         folds = make_folds(labels, rng)[:1]
-    return EvaluationRows.draw(folds, problem.graph.n_nodes, thresholds.MAX_VOTERS * has_votes, rng)
+    return EvaluationRows.draw(folds, problem.graph.n_rows, thresholds.MAX_VOTERS * has_votes, rng)
 
 
 def _has_outer_path(parameters: Bunch) -> bool:
@@ -124,7 +124,7 @@ def _open_votes(
     if "votes" not in problem.parameters.memory_paths:
         return cells, None
     if cells is None:
-        n_cells = int(np.clip(np.sqrt(graph.n_nodes), 2 * model.target.n_outputs, 256))
+        n_cells = int(np.clip(np.sqrt(graph.n_rows), 2 * model.target.n_outputs, 256))
         cells = problem.choose_cells("diffused", n_cells)
     return cells, VoteTable(graph, rows.rows, cells.centers, problem.parameters.n_neighbors)
 

@@ -47,7 +47,7 @@ def describe_usage(
     graph, (network, state) = problem.graph, model.leading_network
     gate = means = view_weights = matches = codes = None
     if state.cells is not None:
-        gates, matches = network.read_memory(state, graph, np.arange(graph.n_nodes), model.target)
+        gates, matches = network.read_memory(state, graph, np.arange(graph.n_rows), model.target)
         gate = dict(zip(["local", *network.config.paths], gates.mean(0).tolist(), strict=True))
     if table is not None and model.votes is not None:
         matches, means = (
@@ -59,7 +59,7 @@ def describe_usage(
         gate = {path: (1 - member.share) * share for path, share in (gate or {"local": 1}).items()}
         gate["labels"], view_weights = member.share, memory.view_weights
         if cells is None or (member.share and state.cells is None):
-            rows, centers = draw_rows(graph.n_nodes, thresholds.MAX_COUNTED), memory.encoder.centers
+            rows, centers = draw_rows(graph.n_rows, thresholds.MAX_COUNTED), memory.encoder.centers
             matches = memory.cell_weights(summarize(memory.summary, graph, rows)).cpu()
             # The medoid itself is counted, so that no cell is empty.
             weights = matches.T.double().numpy()
@@ -77,7 +77,7 @@ def describe_usage(
     counts = np.bincount(matches.argmax(1).cpu().numpy(), minlength=len(cells.centers))
     return CellUsage(
         cells,
-        np.rint(counts * graph.n_nodes / len(matches)).astype(int),
+        np.rint(counts * graph.n_rows / len(matches)).astype(int),
         means,
         gate,
         view_weights,

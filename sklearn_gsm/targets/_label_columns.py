@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.stats import hypergeom
 
 from sklearn_gsm.preprocessing import find_gaps
-from sklearn_gsm.utils import Table, column_name, draw_rows, take_rows, to_dense
+from sklearn_gsm.utils import Table, column_name, draw_rows, take_rows, to_dense, with_tuples
 
 _N_CHECKED, _N_SCREENED, _N_OUTPUTS = 1000, 100, 20
 # A few labels may have been corrected, or added, since the column was copied.
@@ -34,6 +34,8 @@ def refuse_label_columns(
     """
     if table is None or not len(rows):
         return
+    if isinstance(table, pd.DataFrame) and (table.dtypes == np.dtype(object)).any():
+        table = pd.concat([with_tuples(column) for _, column in table.items()], axis=1)
     outputs = [labels]
     if labels.ndim == 2:  # Of many, those are checked first that have an equal column or vary most.
         frame = pd.DataFrame(labels[some := draw_rows(len(rows), _N_CHECKED)])

@@ -1,6 +1,7 @@
 """General helpers: arrays, blocks of rows, names, limits, the cache and the saved form."""
 
 from sklearn_gsm.utils._arrays import (
+    LISTS,
     Matrix,
     Table,
     as_column,
@@ -16,6 +17,7 @@ from sklearn_gsm.utils._arrays import (
     stack_rows,
     take_rows,
     to_dense,
+    with_tuples,
 )
 from sklearn_gsm.utils._blocks import (
     Features,
@@ -41,4 +43,4 @@ from sklearn_gsm.utils._names import (
     row_names,
 )
 from sklearn_gsm.utils._pickling import PickledByPublicName, new_instance
-from sklearn_gsm.utils._saving import from_plain, saved, tagged, to_plain
+from sklearn_gsm.utils._saving import from_plain, kind_of, saved, tagged, to_plain

@@ -11,6 +11,7 @@ from sklearn_gsm.utils._limits import check_addressable, check_memory
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 _POLARS_CODES = ("Categorical", "Enum")
 
 
@@ -64,7 +65,7 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 def _polars_columns(column: Any) -> list[tuple[str, np.ndarray]]:
     """An Array column, such as an embedding, gives a column for each of its entries."""
-    if str(column.dtype).startswith(("List", "Struct")):
+    if str(column.dtype).startswith(("List(Float", "Struct")):
         raise ValueError(
             f"Column {column.name!r} holds {column.dtype} values. Expand it into plain columns "
             "with unnest or, for lists of one length, list.to_array."
@@ -126,6 +127,14 @@ def as_table(X: Any) -> Table:
             f"{table.shape}. Reshape your data with X.reshape(-1, 1) if it is a single column."
         )
     return table
+
+
+def with_tuples(column: pd.Series) -> pd.Series:
+    """Cells that hold lists, as tuples, which pandas can compare and count."""
+    if column.dtype != object or not pd.api.types.infer_dtype(column).startswith("mixed"):
+        return column
+    cells = (tuple(cell) if isinstance(cell, LISTS) else cell for cell in column)
+    return pd.Series(np.fromiter(cells, object, len(column)), column.index, object, column.name)
 
 
 def is_mask(values: np.ndarray, n_rows: int) -> bool:

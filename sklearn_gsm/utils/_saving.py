@@ -47,6 +47,11 @@ def tagged(kind: str, values: dict[str, Any] | None) -> dict[str, Any] | None:
     return None if values is None else {_KIND: kind} | values
 
 
+def kind_of(values: dict[str, Any]) -> str | None:
+    """The kind that ``tagged`` has given, if any."""
+    return values.get(_KIND)
+
+
 def to_plain(value: Any) -> Any:
     """Replace the declared dataclasses by dicts, at any depth."""
     if type(value) in _layouts:

@@ -18,6 +18,15 @@ MAX_TREE_OUTPUTS = 12
 # Trees split on single columns, so they get up to this many dense ones unreduced.
 MAX_TREE_COLUMNS = 512
 
+# Relations, and columns of categories, lists and text
+
+# Each relation has weights of its own in every layer, so rarer kinds of edges share one.
+MAX_EDGE_KINDS = 12
+# Past this many edge columns, or columns times kinds, each is summed up in fewer ways.
+MAX_EDGE_SUMMARIES = 24
+# Each such column is a view of the memory, so the narrowest beyond these share one.
+MAX_ITEM_COLUMNS = 12
+
 # The labelled memory
 
 # More cells gain little. With very many labels, they are cut to this many labels times cells.

@@ -11,6 +11,7 @@ from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -67,6 +68,18 @@ def nodes(
         return predict(grown), model.embed(grown), explained(model, grown[[121]])
 
     compare_with_cpu(clf, ask)
+
+
+def relations(device):
+    """Keys, kinds of edges, an edge column and text in one graph."""
+    notes = [f"w{n % 50} v{n % 55} u{label}" for n, label in enumerate(y)]
+    table = pd.DataFrame({"x": X[:, 0], "note": notes, "shop": np.arange(120) % 9})
+    log = pd.DataFrame(dict(zip("st", A.nonzero(), strict=True)))
+    log = log.assign(kind=log.index % 2, amount=X[log.s, 1])
+    names = {"endpoints": ("s", "t"), "edge_type": "kind", "edge_features": "amount"}
+    graph = Graph.from_tables(table, log, features=["x", "note"], link_by="shop", **names)
+    clf, grown = GSMGNNClassifier(device=device, **BRIEF).fit(graph, y), graph.add_nodes(table[:2])
+    compare_with_cpu(clf, lambda m: [m.predict_proba(grown), explained(m, grown[[121]])])
 
 
 def explained(model, row):
@@ -146,7 +159,16 @@ SCENARIOS = {
     "no features": partial(nodes, backbone="ppr", features=None),
     **{
         scenario.__name__: scenario
-        for scenario in (embedding, links, graphs, forecast, callbacks, random_state, placement)
+        for scenario in (
+            relations,
+            embedding,
+            links,
+            graphs,
+            forecast,
+            callbacks,
+            random_state,
+            placement,
+        )
     },
 }
 
