@@ -178,9 +178,9 @@ class NodeEstimator(CandidatesMixin, ColumnsMixin, GraphEstimator):
         """Refuse a fit that is too large, would read its labels, or differs between the ranks."""
         check_sizes(graph, labels.target.n_outputs, parameters)
         known = join_labels([labels, validation])
-        refuse_label_columns(
-            graph.features, known.rows, known.target.decode(known.codes), known.target.names
-        )
+        values = known.target.decode(known.codes)
+        for table in (graph.features, *graph.key_columns.values()):
+            refuse_label_columns(table, known.rows, values, known.target.names)
         links = graph.adjacency, graph.edge_table, graph.key_columns
         processes.check_same(graph.features, links, labels, validation, comparable(parameters))
 

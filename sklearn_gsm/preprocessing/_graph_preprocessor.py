@@ -95,7 +95,7 @@ class GraphPreprocessor:
             adjacency = self.edge_scaling.transform(graph.adjacency, graph.node_ids, self.adjacency)
         own = self.encoding.transform(_columns(graph, adjacency, self.structure))
         relations, summaries = _read_edges(graph, adjacency, self.edge_reader)
-        encoded = _with_summaries(own, summaries, self.scaling.word_weights is not None)
+        encoded = _with_summaries(own, summaries)
         holdings = [] if self.key_links is None else self.key_links.read(graph.key_columns)
         unchanged = self._has_fitted_links(adjacency, relations, holdings)
         if not (unchanged := unchanged and self.identity.equals(encoded)):
@@ -225,8 +225,12 @@ def fit_graph_preprocessor(
         edge_reader = EdgeReader.fit(graph.edge_table, automatic, labels)
     encoding, own = fit_and_encode(_columns(graph, adjacency, structure), automatic)
     relations, summaries = _read_edges(graph, adjacency, edge_reader)
-    has_items = edge_reader and edge_reader.encoding and edge_reader.encoding.is_sparse
-    encoded = _with_summaries(own, summaries, encoding.is_sparse or bool(has_items))
+    if clashing := {each.name for each in relations} & set(graph.key_columns):
+        raise ValueError(
+            f"A key and a kind of edge are both called {clashing.pop()!r}. Give the key another "
+            "name: link_by={'new name': 'column'}."
+        )
+    encoded = _with_summaries(own, summaries)
     groups, names = item_groups(graph, encoding, summaries)
     scaling = fit_scaling(encoded, groups, adjacency, automatic, supervision)
     features = _scaled(encoded, scaling, _is_mapped(graph) and not keys)
@@ -258,9 +262,11 @@ def _read_edges(
     return reader.transform(graph.edge_table, graph.node_ids, unit)
 
 
-def _with_summaries(encoded: Features, summaries: list[Summary], is_sparse: bool) -> Features:
+def _with_summaries(encoded: Features, summaries: list[Summary]) -> Features:
     if not summaries:
         return encoded
+    n_items = sum(each.values.shape[1] for each in summaries if each.has_items)
+    is_sparse = sparse.issparse(encoded) or n_items >= thresholds.MANY_COLUMNS
     return join_columns([in_memory(encoded), *(each.values for each in summaries)], is_sparse)
 
 

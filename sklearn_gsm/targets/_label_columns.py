@@ -56,7 +56,7 @@ def refuse_label_columns(
                 f"Column {column_name(table, position)} is the label, or was made from it: it "
                 "gives y on the labelled rows, and is blank or zero on rows without a label. A "
                 "model would learn to read it, and then fail where it is needed. Leave it out of "
-                "the features."
+                "the features and the keys."
             )
 
 

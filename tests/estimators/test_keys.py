@@ -205,3 +205,15 @@ def test_a_relation_that_is_missing_or_misread_at_predict_is_named(fitted, quick
         fitted.predict(keyed(new.assign(user=new.user.str[1:])))
     with pytest.raises(ValueError, match=r"fitted without links.*links by"):
         quick().fit(TABLE[["amount"]], Y).predict(keyed(new))
+
+
+def test_the_label_as_a_key_is_refused(quick):
+    graph = keyed(TABLE.assign(spam=pd.Series(Y).where(KNOWN)), link_by=["user", "spam"])
+    with pytest.raises(ValueError, match="'spam' is the label"):
+        quick().fit(graph[KNOWN], Y[KNOWN])
+
+
+def test_a_key_cannot_have_the_name_of_the_edges(quick):
+    edges = pd.DataFrame({"s": [0, 1], "t": [1, 2]})
+    with pytest.raises(ValueError, match="both called 'edges'"):
+        quick().fit(keyed(TABLE, edges=edges, endpoints=("s", "t"), link_by={"edges": "user"}), Y)
