@@ -66,6 +66,10 @@ def attribute(model: Model, graph: PreparedGraph, node: int, output: int | None)
     by_node, by_column = (target.explained_unit(output) * each for each in path.contributions())
     linked = np.append(graph.edges.adjacency[rows].indices, graph.edges.reverse[rows].indices)
     neighbors = np.setdiff1d(linked, rows)
+    # The value of a key that no other row holds only reflects the node's own features.
+    is_own = (neighbors >= graph.n_rows) & (np.diff(graph.edges.adjacency[neighbors].indptr) == 1)
+    by_node[node] += by_node[neighbors[is_own]].sum()
+    by_node[neighbors[is_own]], neighbors = 0, neighbors[~is_own]
     return Attribution(
         node, prediction, output, by_column, by_node, neighbors, cell_weights, memory_share
     )

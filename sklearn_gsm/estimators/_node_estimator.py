@@ -284,6 +284,7 @@ class NodeEstimator(CandidatesMixin, ColumnsMixin, GraphEstimator):
     def _transform(self, X: Any, adjacency: Any) -> PreparedRows:
         check_is_fitted(self)
         graph = as_graph(X, adjacency)
+        self._preprocessor.check_relations(graph)
         self._check_columns(graph, reset=False)
         with isolated(self.device) as device:
             return self._preprocessor.transform(graph, device)

@@ -46,7 +46,7 @@ def describe_relations(graph: "Graph") -> list[str]:
     if graph.edge_types is not None:
         described.append(f"edge kinds by {graph.edge_types.name!r}")
     if graph.edge_features is not None:
-        described.append(f"{graph.edge_features.shape[1]:,} edge column(s)")
+        described.append("{1:,} edge column(s) in {0:,} rows".format(*graph.edge_features.shape))
     if graph.key_columns:
         described.append(f"links by {list(graph.key_columns)}")
     return described

@@ -1,5 +1,6 @@
 """Edges one by one, as they are listed, with their weights, kinds and columns."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -69,7 +70,16 @@ class EdgeTable:
         if self.columns is not None and new.columns is not None:
             columns = pd.DataFrame(stack_rows(self.columns, new.columns))
         sources, targets = np.hstack([[self.sources, self.targets], [new.sources, new.targets]])
-        return type(self)(sources, targets, self.directed, weights, kinds, columns)
+        joined = type(self)(sources, targets, self.directed, weights, kinds, columns)
+        if len(new) >= len(self) >= 20:
+            rows = pd.DataFrame({"source": sources, "target": targets} | joined._codes())
+            if rows.duplicated(keep="last")[: len(self)].all():
+                warnings.warn(
+                    f"The new edges repeat all {len(self):,} present ones, which now count twice. "
+                    "Give add_nodes only the new rows, or the whole table to Graph.from_tables.",
+                    stacklevel=2,
+                )
+        return joined
 
     def without_mirrors(self) -> Self:
         """An undirected edge that is listed both ways, and is otherwise the same, counts once."""
@@ -78,14 +88,16 @@ class EdgeTable:
         ends = np.sort([self.sources, self.targets], axis=0)
         frame = pd.DataFrame({"low": ends[0], "high": ends[1], "is_up": ends[0] == self.sources})
         frame = frame[frame.groupby(["low", "high"]).is_up.transform("nunique") > 1]
-        some, values = self[frame.index.to_numpy()], []
-        for part in (some.weights, some.kinds, some.columns):
-            values += [] if part is None else [column for _, column in pd.DataFrame(part).items()]
-        for place, column in enumerate(values):
-            frame[place] = pd.factorize(with_tuples(column))[0]
+        frame = frame.assign(**self[frame.index.to_numpy()]._codes())
         frame["repeat"] = frame.groupby(list(frame)).cumcount()
         mirrors = frame.index[frame.drop(columns="is_up").duplicated()]
         return self[np.delete(np.arange(len(self)), mirrors)] if len(mirrors) else self
+
+    def _codes(self) -> dict[str, np.ndarray]:
+        """The weights, the kinds and each column, as numbers that are equal where those are."""
+        parts = (pd.DataFrame(p) for p in (self.weights, self.kinds, self.columns) if p is not None)
+        columns = (column for part in parts for _, column in part.items())
+        return {str(n): pd.factorize(with_tuples(column))[0] for n, column in enumerate(columns)}
 
     def adjacency(self, ids: pd.Index) -> sparse.csr_array:
         """Without weights, an edge counts once however often it is listed; weights add up."""

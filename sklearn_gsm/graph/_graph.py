@@ -173,7 +173,7 @@ class Graph(PickledByPublicName):
     @classmethod
     def from_tables(
         cls,
-        nodes: Any,
+        nodes: Any = None,
         edges: Any = None,
         *,
         id: Hashable = None,
@@ -189,7 +189,7 @@ class Graph(PickledByPublicName):
 
         Parameters
         ----------
-        nodes : pandas or Polars DataFrame, or None
+        nodes : pandas or Polars DataFrame or None, default=None
             One row a node; they keep their order. With None, the nodes are the ids in the edge
             table, in sorted order.
         edges : pandas or Polars DataFrame or None, default=None
@@ -238,8 +238,10 @@ class Graph(PickledByPublicName):
 
     @classmethod
     def _from_edges(cls, features: Any, edges: EdgeTable | None, ids: pd.Index) -> Self:
-        graph, edges = cls.__new__(cls), None if edges is None else edges.without_mirrors()
-        graph._set_up(features, None if edges is None else edges.adjacency(ids), ids)
+        graph = cls.__new__(cls)
+        graph._set_up(
+            features, None if edges is None else edges.without_mirrors().adjacency(ids), ids
+        )
         graph.edge_table = None if edges is None or edges.is_plain else edges
         if isinstance(ids, pd.RangeIndex):
             graph.node_ids = ids

@@ -20,6 +20,7 @@ from sklearn_gsm.utils import (
     is_plain,
     is_reordered,
     may_be_row_numbers,
+    resized,
     row_names,
     stack_rows,
 )
@@ -50,7 +51,7 @@ def grow_by_matrices(
         raise ValueError("This graph's nodes have ids, so pass ids= for the new ones.")
     adjacency, size = graph.adjacency, len(all_ids)
     if adjacency is not None and edges is None:
-        adjacency = _padded(adjacency, size)
+        adjacency = resized(adjacency, size, size)
     elif adjacency is not None:
         adjacency = _with_new_rows(adjacency, edges, size, [all_ids, *indexes, *graph._indexes])
     grown = type(graph)(features, adjacency, ids=all_ids)
@@ -74,7 +75,7 @@ def grow_by_tables(graph: "Graph", nodes: Any, edges: Any, layout: TableLayout) 
     )
     grown.key_columns = keys
     if table is None and graph.adjacency is not None:
-        grown.adjacency = _padded(graph.adjacency, len(ids))
+        grown.adjacency = resized(graph.adjacency, len(ids), len(ids))
         if new is not None:
             old, added = grown.adjacency, new.adjacency(ids)
             joined = old.maximum(added) if layout.weight is None else old + added
@@ -118,13 +119,6 @@ def _stack_keys(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(stack_rows(old.astype(dict.fromkeys(mixed, object)), new))
 
 
-def _padded(adjacency: sparse.csr_array, size: int) -> sparse.csr_array:
-    """A copy with isolated nodes added, up to ``size``."""
-    grown = adjacency.copy()
-    grown.resize((size, size))
-    return grown
-
-
 def _with_new_rows(
     adjacency: sparse.csr_array, edges: Any, size: int, namings: Sequence[pd.Index]
 ) -> sparse.csr_array:
@@ -151,4 +145,4 @@ def _with_new_rows(
         return block  # The new Graph checks the rest.
     entries = (block.data, (block.row + n_old, block.col))
     new = check_adjacency(sparse.coo_array(entries, shape=(size, size)))
-    return _padded(adjacency, size) + (new if is_directed(adjacency) else new.maximum(new.T))
+    return resized(adjacency, size, size) + (new if is_directed(adjacency) else new.maximum(new.T))

@@ -79,6 +79,12 @@ class TableLayout:
             if isinstance(ids, pd.RangeIndex):
                 return pd.RangeIndex(len(ids) + len(new))
             new += ids.max() + 1 if new.isin(ids).any() else 0
+        if self.id is None and new.isin(ids).any():
+            raise ValueError(
+                "Without id=, a frame's index names its rows, but the new rows' index has names "
+                f"that are taken, such as {new[new.isin(ids)].tolist()[0]!r}. Give them other "
+                "names or, if the index only numbers the rows, call reset_index(drop=True)."
+            )
         return append_ids(ids, new)
 
     def read_features(self, nodes: Any) -> pd.DataFrame | None:
@@ -139,7 +145,8 @@ def as_relations(link_by: Any) -> dict[str, list[Hashable]]:
         if not isinstance(name, Hashable) or not as_names(columns):
             raise ValueError(
                 "link_by must be a list of column names, or a dict that pools columns, such as "
-                f"{{'person': ['director', 'actor'], 'studio': 'studio'}}; got {link_by!r}."
+                f"{{'person': ['director', 'actor']}}; got {link_by!r}. To link rows that agree "
+                "in several columns at once, join those into one, as in a + '_' + b."
             )
         relations[str(name)] = list(dict.fromkeys(as_names(columns)))
     return relations

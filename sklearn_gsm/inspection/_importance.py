@@ -16,6 +16,8 @@ from sklearn_gsm.inspection._plotting import unwrap
 from sklearn_gsm.targets import Classes, Target, as_label_array, read_scoring_labels, tidy
 from sklearn_gsm.utils import Table
 
+_FOR_LINKS = "For keys and edge columns, read the model's choices_.relations and .edge_columns."
+
 
 def permutation_importance(
     estimator: Any,
@@ -59,7 +61,7 @@ def permutation_importance(
     if not isinstance(X, Graph) or X.features is None:
         raise ValueError(
             "X must be a Graph with columns to shuffle: Graph(X, A)[test] or, without edges, "
-            "Graph(X)[test]."
+            f"Graph(X)[test]. {_FOR_LINKS}"
         )
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one scorer. For several, make a call for each.")
@@ -70,7 +72,10 @@ def permutation_importance(
     names = pd.Index(column_names(X))
     wanted = names if columns is None else pd.Index(np.atleast_1d(columns).tolist())
     if len(unknown := wanted.difference(names)):
-        raise ValueError(f"The graph has no column {list(unknown)}; it has {list(names[:30])}.")
+        raise ValueError(
+            f"The graph has no column {list(unknown)} among its features; it has "
+            f"{list(names[:30])}. {_FOR_LINKS}"
+        )
     scorer = check_scoring(estimator, scoring)
     seeds = check_random_state(random_state).randint(2**31 - 1, size=n_repeats)
     scores = Parallel(n_jobs)(

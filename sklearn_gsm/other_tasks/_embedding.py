@@ -107,6 +107,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ColumnsM
         """The vectors of the rows in view, in the fitted graph, a grown one or another."""
         check_is_fitted(self)
         graph = as_graph(X, adjacency)
+        self._preprocessor.check_relations(graph)
         self._check_columns(graph, reset=False)
         with isolated(self.device) as device:
             prepare, rows, _ = self._preprocessor.transform(graph, device)

@@ -1,5 +1,6 @@
 """Which spellings in a column of categories are one value."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from numbers import Real
@@ -12,8 +13,9 @@ from sklearn_gsm.utils import with_tuples
 
 # A second spelling is no slip of the hand from this many rows and this share of the value's on.
 _COMMON_COUNT, _COMMON_SHARE = 3, 0.1
-# A saved model keeps the rules of its format. From 2 on they unify Unicode, and 3 drops full stops.
-RULES = 3
+# A saved model keeps the rules of its format: 2 unifies Unicode, and 3 drops the idle endings too.
+EXACT, RULES = 0, 3
+_IDLE_ENDING = re.compile(r"(?<=\w)\.$|(?<=\d) 00:00:00$|(?:(?<=^\d)|(?<=\d\d))\.0$")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\ufeff"))
 
 
@@ -74,8 +76,10 @@ def unified(text: str) -> str:
 
 
 def _folded(text: str, rules: int = RULES) -> str:
-    """Without letter case, outer spaces, a word's final full stop and a number's leading zeros."""
-    text = (unified(text) if rules >= 2 else text).strip().casefold()
-    if rules >= 3 and text[-1:] == "." and text[-2:-1].isalnum():
-        text = text[:-1]
-    return (text.lstrip("0") or "0") if text.isdigit() else text
+    """Without letter case, outer spaces, leading zeros, and a final full stop, ".0" or midnight."""
+    text = (unified(text) if rules >= 2 else text).strip()
+    if rules == EXACT:
+        return text
+    if rules >= 3 and text.endswith((".", ".0", ":00")):
+        text = _IDLE_ENDING.sub("", text)
+    return (text.lstrip("0") or "0") if text.isdigit() else text.casefold()

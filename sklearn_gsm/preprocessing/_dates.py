@@ -1,4 +1,4 @@
-"""Recognise columns of dates, and read them as seconds."""
+"""Recognise columns of dates, months and times, and read them as seconds."""
 
 import re
 import warnings
@@ -11,9 +11,12 @@ from pandas.tseries.api import guess_datetime_format
 from sklearn_gsm.preprocessing._categories import unified
 from sklearn_gsm.utils import draw_rows
 
-ISO = "ISO8601"
+ISO, _DURATION = "ISO8601", "duration"
+_CLOCK = re.compile(r"(-?\d+ days? \+?)?\d\d?:[0-5]\d(:\d\d(\.\d+)?)?")
+_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])")
 _N_SAMPLED, _N_GUESSED, _DATE_SHARE = 1000, 12, 0.9
-_SHORT_YEAR = re.compile(r"^(\d\d?([./ -])\w+\2)(\d\d)\b")
+# With full stops, only the European form counts, since "1.2.10" is a version.
+_SHORT_YEAR = re.compile(r"^(\d\d?([/ -])\w+\2|\d\d\.(?:0\d|1[0-2])\.)(\d\d)\b")
 
 
 def find_date_formats(column: pd.Series) -> list[str]:
@@ -26,11 +29,13 @@ def find_date_formats(column: pd.Series) -> list[str]:
     guessed = [each for value in _spread(known, _N_GUESSED) for each in _guesses(str(value))]
     if not guessed:
         return []
+    sample = _texts(_spread(known, _N_SAMPLED))
+    if set(guessed) <= {_DURATION, "%Y-%m"}:  # Scores and seasons look alike, but do not all fit.
+        return guessed[:1] if _parse(sample, guessed[:1]).notna().all() else []
     orders = [
         list(dict.fromkeys([ISO, *(each for each in guessed if _order(each) in (None, order))]))
         for order in dict.fromkeys(filter(None, map(_order, guessed)))
     ] or [list(dict.fromkeys([ISO, *guessed]))]
-    sample = _texts(_spread(known, _N_SAMPLED))
     if all(_parse(sample, formats).notna().mean() < _DATE_SHARE for formats in orders):
         return []
     return orders[0] if len(orders) == 1 else _only_order(_texts(known).drop_duplicates(), orders)
@@ -45,7 +50,7 @@ def as_seconds(column: pd.Series, formats: list[str]) -> np.ndarray:
     if seconds.isna().any():
         raise ValueError(
             f"Column {column.name!r} should hold dates, but has {texts[seconds.isna()].iloc[0]!r}. "
-            "Convert it with pandas.to_datetime."
+            "Convert it with pandas.to_datetime; errors='coerce' turns such cells into gaps."
         )
     return seconds.reindex(range(len(column))).to_numpy(np.float64)
 
@@ -54,6 +59,8 @@ def _guesses(text: str) -> list[str]:
     """The formats that one value may have. pandas guesses neither short years nor every "PM"."""
     if len(text) > 60 or not re.search(r"\d.*\d", text):
         return []
+    if _CLOCK.fullmatch(text) or _MONTH.fullmatch(text):
+        return [_DURATION if ":" in text else "%Y-%m"]
     full, has_short_year = _SHORT_YEAR.subn(r"\g<1>20\3", unified(text))
     full, formats = re.sub(r"(?i)\bpm$", "AM", full), []
     with warnings.catch_warnings(action="ignore"):  # It warns where only one order is possible.
@@ -65,7 +72,8 @@ def _guesses(text: str) -> list[str]:
             formats.append(guess.replace("%Y", "%y") if has_short_year else guess)
             if has_short_year and "%m" in guess:
                 formats.append(re.sub(r"^%[dm](.)%[dm].%Y", r"%y\1%m\1%d", guess))
-    return formats
+    # "May" is a whole name and a short one.
+    return [*formats, *(each.replace("%B", "%b") for each in formats if "%B" in each)]
 
 
 def _order(date_format: str) -> str | None:
@@ -84,7 +92,8 @@ def _only_order(texts: pd.Series, orders: list[list[str]]) -> list[str]:
             raise ValueError(
                 f"Column {texts.name!r} holds dates as text whose order of day and month is "
                 f"unknown: {texts[seconds != best].iloc[0]!r} could be {formats[-1]} or "
-                f"{other[-1]}. Convert them with pandas.to_datetime(..., format=...)."
+                f"{other[-1]}. Convert them with pandas.to_datetime(..., format=...). If they "
+                "are no dates, use astype('category')."
             )
     return formats
 
@@ -94,9 +103,17 @@ def _parse(texts: pd.Series, formats: Iterable[str]) -> pd.Series:
     seconds = pd.Series(np.nan, texts.index)
     for each in formats:
         if (is_unread := seconds.isna().to_numpy()).any():
-            times = pd.to_datetime(texts[is_unread], format=each, utc=True, errors="coerce")
-            seconds[is_unread] = _seconds(times).to_numpy()
+            seconds[is_unread] = _parse_by(texts[is_unread], each).to_numpy()
     return seconds
+
+
+def _parse_by(texts: pd.Series, date_format: str) -> pd.Series:
+    if date_format == _DURATION:
+        full = texts.where(texts.str.count(":") > 1, texts + ":00").where(
+            texts.str.fullmatch(_CLOCK.pattern)
+        )
+        return pd.to_timedelta(full, errors="coerce").dt.total_seconds()
+    return _seconds(pd.to_datetime(texts, format=date_format, utc=True, errors="coerce"))
 
 
 def _seconds(times: pd.Series) -> pd.Series:

@@ -9,12 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from sklearn_gsm.graph import EdgeTable
-from sklearn_gsm.preprocessing._categories import category_key, declared_apart, merge_warnings
+from sklearn_gsm.preprocessing._categories import declared_apart, merge_warnings
 from sklearn_gsm.preprocessing._encoding import Encoding
-from sklearn_gsm.preprocessing._vocabulary import distinct_cells
-from sklearn_gsm.utils import saved, thresholds
+from sklearn_gsm.preprocessing._vocabulary import spellings_of
+from sklearn_gsm.utils import saved, thresholds, with_tuples
 
-_UNLIKELY = 1e-6
 _QUANTILES, _N_ITEMS = [0.1, 0.25, 0.5, 0.75, 0.9], 20
 _LEAST_Z, _LEAST_SHARE = 4.0, 0.02  # Few of a hundred useless splits reach this many errors.
 
@@ -34,7 +33,7 @@ class EdgeKinds:
     def fit(cls, kinds: pd.Series) -> Self:
         for message in merge_warnings(kinds):
             warnings.warn(message, stacklevel=2)
-        keys, spellings = _keys(kinds, apart := declared_apart(kinds))
+        keys = spellings_of(kinds, apart := declared_apart(kinds))
         counts = pd.Series(keys).value_counts().sort_index()
         counts = counts.sort_values(ascending=False, kind="stable")
         if len(counts) == 1:
@@ -45,17 +44,19 @@ class EdgeKinds:
             )
         is_pooled = len(counts) > thresholds.MAX_EDGE_KINDS
         kept = counts[: thresholds.MAX_EDGE_KINDS - is_pooled]
-        names = [f"{kinds.name}={spellings[key]}" for key in kept.index]
+        names = [f"{kinds.name}={_as_written(kinds, keys, key)}" for key in kept.index]
         names += [f"other {kinds.name}"] * is_pooled
         return cls(str(kinds.name), kept.index.tolist(), names, kept.to_numpy() / len(keys), apart)
 
     def transform(self, kinds: pd.Series) -> np.ndarray:
         """For each edge its place in ``names``, or -1 if its kind is unknown."""
-        keys, spellings = _keys(kinds, self.kept_apart)
+        keys = spellings_of(kinds, self.kept_apart)
         places = pd.Index(self.keys, dtype=object).get_indexer(keys)
         is_absent = np.bincount(places + 1, minlength=len(self.keys) + 1)[1:] == 0
-        unknown = [spellings[key] for key in pd.unique(keys[places < 0])[:5]]
-        for place in np.flatnonzero(is_absent & ((1 - self.shares) ** len(keys) < _UNLIKELY)):
+        unknown = [_as_written(kinds, keys, key) for key in pd.unique(keys[places < 0])[:5]]
+        is_lost = is_absent & ((1 - self.shares) ** len(keys) < thresholds.UNLIKELY)
+        if is_lost.any():
+            place = is_lost.argmax()
             raise ValueError(
                 f"The relation {self.names[place]!r} had {self.shares[place]:.0%} of the fitted "
                 f"edges, but none of these {len(keys):,} is of that kind"
@@ -148,15 +149,10 @@ class EdgeSplit:
         return matrix[:, [self.item]].toarray()[:, 0] > 0
 
 
-def _keys(kinds: pd.Series, kept_apart: list[str]) -> tuple[np.ndarray, dict[str, str]]:
-    """Each edge's kind in one spelling, and for each of those its commonest spelling."""
-    codes, cells = distinct_cells(kinds)
-    keys = [category_key(cell, kept_apart) for cell in cells]
-    by_count = np.argsort(np.bincount(codes[codes >= 0]), kind="stable")
-    spellings = {
-        keys[n]: cells[n].strip() if isinstance(cells[n], str) else keys[n] for n in by_count
-    }
-    return np.array([*keys, ""], dtype=object)[codes], spellings | {"": "(blank)"}
+def _as_written(kinds: pd.Series, keys: np.ndarray, key: str) -> str:
+    """The commonest spelling of a kind."""
+    cell = with_tuples(kinds[keys == key]).value_counts(dropna=False).index[0]
+    return "(blank)" if not key else cell.strip() if isinstance(cell, str) else key
 
 
 def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -43,10 +43,11 @@ class EdgeReader:
         """``labels`` are as ``EdgeSplit.find`` takes them."""
         if not len(edges):
             raise ValueError("The edge table is empty, so its columns and kinds tell nothing.")
+        listed, edges = edges.columns, edges.without_mirrors()
         kinds = None if edges.kinds is None else EdgeKinds.fit(edges.kinds)
         reader = cls(kinds, [], None, None, None, edges.directed)
         if edges.columns is not None:
-            reader.columns, reader.profile = list(edges.columns), ColumnProfile.fit(edges.columns)
+            reader.columns, reader.profile = list(edges.columns), ColumnProfile.fit(listed)
             reader.encoding = fit_encoding(edges.columns, automatic)[0]
             if labels is not None and 2 * len(reader._kind_names) <= thresholds.MAX_EDGE_KINDS:
                 reader.split = EdgeSplit.find(edges, reader.encoding, reader._kinds(edges), labels)
@@ -81,14 +82,15 @@ class EdgeReader:
         self, edges: EdgeTable, ids: pd.Index, unit: float
     ) -> tuple[list[Relation], list[Summary]]:
         """The relations, with their weights in ``unit``, and the summaries of each node's edges."""
+        edges = edges.without_mirrors()
         kinds, names = self._kinds(edges), self._kind_names
         numbers, items = np.empty((len(edges), 0)), []
         if self.encoding is not None and edges.columns is not None:
             table = edges.columns[self.columns]
             numbers, items = np.asarray(self.encoding.numbers(table)), self.encoding.items(table)
         parts = {name: kinds == place for place, name in enumerate(names)}
-        is_narrow = len(names) * len(self.columns) <= thresholds.MAX_EDGE_SUMMARIES
-        summed = list(parts.values()) if is_narrow else [kinds >= 0]
+        is_by_kind = len(names) * len(self.columns) <= thresholds.MAX_EDGE_SUMMARIES
+        summed = list(parts.values()) if is_by_kind else [kinds >= 0]
         if self.split is not None and self.encoding is not None:
             is_first = self.split.is_first(self.encoding, numbers, items)
             parts = {
@@ -117,11 +119,11 @@ class EdgeReader:
         n_nodes, mean = incidence.shape[0], mean_operator(incidence)
         owners = np.arange(n_nodes).repeat(np.diff(incidence.indptr))
         by_node = pd.DataFrame(numbers[incidence.indices]).groupby(owners)
-        is_narrow = len(self.columns) <= thresholds.MAX_EDGE_SUMMARIES
+        is_detailed = len(self.columns) <= thresholds.MAX_EDGE_SUMMARIES
         for place, position in enumerate(encoding.numeric.tolist()):
             fill = 0.0 if encoding.fill is None else encoding.fill[place]
-            fills = {"mean": fill} | ({"min": fill, "max": fill, "std": 0.0} if is_narrow else {})
-            if is_narrow and position not in encoding.date_formats:
+            fills = {"mean": fill} | ({"min": fill, "max": fill, "std": 0.0} if is_detailed else {})
+            if is_detailed and position not in encoding.date_formats:
                 fills["sum"] = 0.0
             statistics = by_node[place].agg(list(fills)).reindex(range(n_nodes)).fillna(fills)
             yield Summary(statistics.to_numpy(np.float64), position)

@@ -9,10 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from sklearn_gsm.graph import LARGEST_WEIGHT, SMALLEST_WEIGHT, same_entries
-from sklearn_gsm.utils import draw_rows, saved
+from sklearn_gsm.utils import draw_rows, saved, thresholds
 
 _N_SAMPLED, _N_KEPT = 2000, 100
-_UNLIKELY = 1e-6
 # A few edges of a new kind change little, and a few edges can all be heavy or light by chance.
 _GAINED_SHARE, _GAINED_COUNT = 0.05, 10
 _OTHER_UNIT, _EDGES_FOR_UNIT = 10.0, 100
@@ -200,7 +199,7 @@ def _share(flags: np.ndarray) -> float:
 
 def _is_lost(fitted_share: float, flags: np.ndarray) -> bool:
     """An undirected edge is stored twice, so only half of the flags are evidence."""
-    return not flags.any() and (1 - fitted_share) ** (len(flags) / 2) < _UNLIKELY
+    return not flags.any() and (1 - fitted_share) ** (len(flags) / 2) < thresholds.UNLIKELY
 
 
 def _is_gained(fitted_share: float, flags: np.ndarray) -> bool:

@@ -66,7 +66,8 @@ class EgoSummary:
             reduction = Projection([whole.matrices[0][:, :rank]], whole.offset[:rank])
         if not graph.is_table and graph.edges.adjacency.nnz:
             direction = "both" if graph.edges.is_directed else "out"
-        return cls(kept, reduction, direction, n_hops, not graph.has_structure_features)
+        has_degrees = not (graph.has_structure_features or graph.edges.is_key)
+        return cls(kept, reduction, direction, n_hops, has_degrees)
 
     def transform(
         self, graph: PreparedGraph, rows: np.ndarray, features: ReadRows | None = None
@@ -91,7 +92,8 @@ class EgoSummary:
         if not self.has_degrees:
             return summaries
         degrees = []
-        for mean in filter(sparse.issparse, means):
+        oriented = (each for one in graph.relations for each in one.oriented(self.direction))
+        for mean in (mean for mean, each in zip(means, oriented, strict=True) if not each.is_key):
             logs = np.log1p(np.diff(mean.indptr), dtype=np.float32)
             degrees += [logs[rows], mean[rows] @ logs]
         return summaries | {"degrees": graph.to_tensor(np.column_stack(degrees))}

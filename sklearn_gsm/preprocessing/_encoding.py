@@ -31,6 +31,7 @@ from sklearn_gsm.utils import (
 FLAWS = ["", "empty", "constant", "all different"]
 _LARGEST = 1e30
 _NUMBER_AS_TEXT = "[-+$€£(\u2212\u2013]{0,2}" r"\s*\d[\d.,' ]*(e[-+]?\d+)?\s*[-%$€£)]{0,2}"
+_UNIT = r"(?:[^\W\d]|[/°]){1,10}\d?"
 
 
 @saved("encoding", "date_formats vocabularies fill flagged flaws width is_sparse")
@@ -216,25 +217,33 @@ def _holds_items(column: pd.Series) -> bool:
         return False
     cells = distinct_cells(column)[1]
     sample = [cells[place] for place in draw_rows(len(cells), 1000)]
+    texts = pd.Series([str(c).strip() for c in sample if not isinstance(c, tuple)], dtype=object)
     entries = (entry for cell in sample if isinstance(cell, tuple) for entry in cell)
-    if any(isinstance(each, float | np.floating) and each % 1 > 0 for each in entries):
+    is_printed = len(cells) > 20 and texts.str.match(r"\[\s*-?\d*\.\d+\S*\s+-?\d").mean() >= 0.9
+    if is_printed or any(isinstance(e, float | np.floating) and e % 1 > 0 for e in entries):
         raise ValueError(
             f"Column {column.name!r} holds lists of measurements. Expand it into columns of "
-            "numbers, as pandas.DataFrame(column.tolist()) does."
+            "numbers, as pandas.DataFrame(column.tolist()) does for real lists."
         )
-    if len(cells) > 20:
-        values = pd.Series([text for cell in sample if (text := str(cell).strip())], dtype=object)
-        numeric = values.str.normalize("NFKC").str.fullmatch(_NUMBER_AS_TEXT, case=False)
-        # Only codes, such as postcodes, have leading zeros.
-        if numeric.mean() >= 0.9 and not values.str.fullmatch(r"0\d+").any():
-            is_unread = pd.to_numeric(values, errors="coerce").isna()
-            examples = [*values[~is_unread].iloc[:1], *values[is_unread].iloc[:2]]
-            raise ValueError(
-                f"Column {column.name!r} holds numbers as text, such as {examples}. If they are "
-                "quantities, convert them with pandas.to_numeric, or read the file with the right "
-                "decimal=, thousands= and na_values=. If they are codes, use astype('category')."
-            )
+    if len(cells) > 20 and _are_quantities(texts := texts[texts != ""]):
+        is_unread = pd.to_numeric(texts, errors="coerce").isna()
+        examples = [*texts[~is_unread].iloc[:1], *texts[is_unread].iloc[:2]]
+        raise ValueError(
+            f"Column {column.name!r} holds numbers as text, such as {examples}. If they are "
+            "quantities, remove any unit and convert them with pandas.to_numeric, or read the file "
+            "with the right decimal=, thousands= and na_values=. If they are codes, use "
+            "astype('category')."
+        )
     return True
+
+
+def _are_quantities(texts: pd.Series) -> bool:
+    """Whether nearly all are numbers, perhaps with one of a few units behind them."""
+    parts = texts.str.normalize("NFKC").str.extract(f"(?i)^({_NUMBER_AS_TEXT})({_UNIT})?$")
+    # Only codes, such as postcodes, often have leading zeros.
+    are_codes = texts.str.fullmatch(r"0\d+").mean() >= 0.02
+    is_number = parts[0].notna() & (parts.iloc[:, -1].isna() | (parts.iloc[:, -1].nunique() <= 2))
+    return bool(is_number.mean() >= 0.9 and not are_codes)
 
 
 def _numbers(table: Table, positions: np.ndarray, date_formats: dict[int, list[str]]) -> Matrix:

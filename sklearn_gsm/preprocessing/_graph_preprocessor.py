@@ -89,7 +89,6 @@ class GraphPreprocessor:
 
     def transform(self, graph: Graph, device: torch.device) -> PreparedRows:
         """Check the graph against the fitted one. Without edges, it must have the fitted rows."""
-        self._check_relations(graph)
         adjacency = self.adjacency if graph.adjacency is None else graph.adjacency
         if graph.adjacency is not None and self.edge_scaling is not None:
             adjacency = self.edge_scaling.transform(graph.adjacency, graph.node_ids, self.adjacency)
@@ -142,7 +141,7 @@ class GraphPreprocessor:
         prepared.follow(self.followed)
         return prepared
 
-    def _check_relations(self, graph: Graph) -> None:
+    def check_relations(self, graph: Graph) -> None:
         """Refuse a graph that lacks one of the fitted relations, or has another."""
         keys = [] if self.key_links is None else [key.name for key in self.key_links.keys]
         if set(keys) != set(graph.key_columns):
@@ -195,7 +194,7 @@ class GraphPreprocessor:
     ) -> np.ndarray:
         """For each row, its number in the fit, or -1."""
         if adjacency is None and self.key_links is not None:
-            numbers = self.key_links.find_rows(holdings, graph.node_ids)
+            numbers = self.key_links.find_rows(holdings, in_memory(scaled), graph.node_ids)
         else:
             assert self.recognizer is not None
             edges, fitted = Relation(adjacency), Relation(self.adjacency)
@@ -245,7 +244,7 @@ def fit_graph_preprocessor(
     if keys:
         fitted.key_links = KeyLinks.fit(keys, in_memory(features), graph.node_ids, scaling.gain)
     prepared = fitted.prepare(features, relations, [key.holdings for key in keys], device)
-    prepared.has_structure_features = structure is not None and not keys
+    prepared.has_structure_features = structure is not None
     prepared.item_columns = name_item_columns(scaling, names)
     return fitted, prepared
 

@@ -13,13 +13,23 @@ import pandas as pd
 from scipy import sparse
 
 from sklearn_gsm.graph import Relation, mean_operator, same_entries
-from sklearn_gsm.preprocessing._categories import merge_warnings
-from sklearn_gsm.preprocessing._recognition import find_ids
+from sklearn_gsm.preprocessing._categories import EXACT, merge_warnings
+from sklearn_gsm.preprocessing._recognition import features_agree, find_ids
 from sklearn_gsm.preprocessing._scaling import ROW_LENGTH
 from sklearn_gsm.preprocessing._vocabulary import CellReader, move_columns
-from sklearn_gsm.utils import Matrix, as_csr, row_hashes, saved, stack_rows
+from sklearn_gsm.utils import (
+    Matrix,
+    as_csr,
+    draw_rows,
+    is_plain,
+    resized,
+    row_hashes,
+    saved,
+    stack_rows,
+    thresholds,
+)
 
-_NEARLY_ALL, _UNLIKELY = 0.9, 1e-6
+_SAME_KEYS_SHARE, _N_COMPARED = 0.9, 200
 
 
 class Holdings(NamedTuple):
@@ -44,6 +54,8 @@ class Key:
     def fit(cls, name: str, table: pd.DataFrame) -> Self:
         column = _pooled(table).rename(name)
         reader = replace(CellReader.fit(column, allows_text=False), kind="list")
+        if is_declared := any(isinstance(each, pd.CategoricalDtype) for each in table.dtypes):
+            reader = replace(reader, separator="|", kept_apart=[], rules=EXACT)
         matrix, values = _read(reader, column, len(table))
         if np.bincount(matrix.indices).max(initial=0) < 2:
             cause = (
@@ -54,7 +66,7 @@ class Key:
                 "Leave it out of link_by=. To link rows by values that recur in other columns, "
                 f"pool those: link_by={{{name!r}: ['one', 'other']}}."
             )
-        for message in merge_warnings(column):
+        for message in [] if is_declared else merge_warnings(column):
             warnings.warn(message, stacklevel=2)
         return cls(name, list(map(str, table.columns)), reader, values.to_numpy(), matrix)
 
@@ -81,13 +93,17 @@ class Key:
         """Say so if ``rows``, which fit did not see, hold nothing or only unknown values."""
         sizes, matrix = np.bincount(self.holders.indices), holdings.matrix[rows]
         share_filled = np.mean(np.diff(self.holders.indptr) > 0)
-        if len(rows) >= 5 and not matrix.nnz and (1 - share_filled) ** len(rows) < _UNLIKELY:
+        if (
+            len(rows) >= 5
+            and not matrix.nnz
+            and (1 - share_filled) ** len(rows) < thresholds.UNLIKELY
+        ):
             raise ValueError(
                 f"The key {self.name!r} is empty in all {len(rows):,} new rows, but was filled in "
                 f"{share_filled:.0%} of the fitted ones. Check how it was read or joined."
             )
         found = np.unique(matrix.indices)
-        is_unlikely = len(found) >= 20 and np.mean(sizes == 1) ** len(found) < _UNLIKELY
+        is_unlikely = len(found) >= 20 and np.mean(sizes == 1) ** len(found) < thresholds.UNLIKELY
         if is_unlikely and found[0] >= len(self.values):
             warnings.warn(
                 f"None of the {len(found):,} values of the key {self.name!r} in the new rows was "
@@ -150,20 +166,35 @@ class KeyLinks:
         pairs = zip(self.keys, holdings, strict=True)
         return all(same_entries(key.holders, each.matrix) for key, each in pairs)
 
-    def find_rows(self, holdings: Sequence[Holdings], ids: pd.Index) -> np.ndarray:
+    def find_rows(
+        self, holdings: Sequence[Holdings], features: Matrix, ids: pd.Index
+    ) -> np.ndarray:
         """For each row of a graph with nothing but keys, its number in the fit, or -1.
 
-        Labels reach a row only through its keys. So to take it for another row with the same keys
-        does no harm; it only decides whether that row is counted once or twice.
+        Labels reach a row only through its keys, so this hands no row another's label. It decides
+        which fitted rows are put back. Row numbers count as ids only if the features agree too.
         """
-        before, now = _hashes([key.holders for key in self.keys]), _hashes(m for m, _ in holdings)
+        fitted, given = [key.holders for key in self.keys], [matrix for matrix, _ in holdings]
         by_id = find_ids(self.ids, ids)
-        is_paired = by_id >= 0
-        if is_paired.any() and np.mean(before[by_id[is_paired]] == now[is_paired]) >= _NEARLY_ALL:
-            return by_id
-        # The fitted table may be there in another order, or under other ids.
-        by_keys = _numbered(before).get_indexer(_numbered(now))
-        return by_keys if np.sum(by_keys >= 0) >= 0.99 * len(before) else np.full(len(now), -1)
+        rows = np.flatnonzero(by_id >= 0)
+        has_ids = not any(is_plain(pd.Index(each).rename(None)) for each in (self.ids, ids))
+        if (
+            len(rows)
+            and np.mean(_hashes(fitted)[by_id[rows]] == _hashes(given)[rows]) >= _SAME_KEYS_SHARE
+        ):
+            some = rows[draw_rows(len(rows), _N_COMPARED)]
+            now, before = features[some], self.features[by_id[some]]
+            if (
+                has_ids
+                or np.array_equal(*map(row_hashes, (now, before)))
+                or features_agree(now, before)
+            ):
+                return by_id
+        # The fitted table may be there in another order, and without its ids.
+        before, now = _hashes([*fitted, self.features]), _hashes([*given, features])
+        by_content = _numbered(before).get_indexer(_numbered(now))
+        is_there = not has_ids and np.sum(by_content >= 0) >= 0.99 * len(before)
+        return by_content if is_there else np.full(len(now), -1)
 
     def attach(
         self,
@@ -181,7 +212,7 @@ class KeyLinks:
         if len(absent):
             features = stack_rows(features, self.features[absent])
             matrices = [
-                sparse.vstack([m, _resized(key.holders[absent], len(absent), m.shape[1])], "csr")
+                sparse.vstack([m, resized(key.holders[absent], len(absent), m.shape[1])], "csr")
                 for key, m in zip(self.keys, matrices, strict=True)
             ]
         sizes = np.hstack([*map(_size_columns, self.keys, matrices)])
@@ -192,11 +223,11 @@ class KeyLinks:
             features = np.hstack([features, sizes])
         features = stack_rows(features, *(mean_operator(m.T.tocsr()) @ features for m in matrices))
         size, start, fitted_start = features.shape[0], len(sizes), len(self.ids)
-        relations = [replace(r, adjacency=_resized(r.adjacency, size, size)) for r in relations]
+        relations = [replace(r, adjacency=resized(r.adjacency, size, size)) for r in relations]
         fitted_nodes = [numbers, absent]
         for key, matrix in zip(self.keys, matrices, strict=True):
             places = np.arange(matrix.shape[1])
-            edges = _resized(move_columns(matrix, start + places, size), size, size)
+            edges = resized(move_columns(matrix, start + places, size), size, size)
             relations.append(Relation(as_csr(edges + edges.T, np.float32), key.name, True, True))
             fitted_nodes.append(np.where(places < len(key.values), fitted_start + places, -1))
             start, fitted_start = start + len(places), fitted_start + len(key.values)
@@ -226,9 +257,12 @@ def _read(reader: CellReader, pooled: pd.Series, n_rows: int) -> tuple[sparse.cs
 
 
 def _size_columns(key: Key, matrix: sparse.csr_array) -> np.ndarray:
-    """The log number of rows with a row's value; of several, its mean, extremes and count."""
-    logs = matrix.copy()
-    logs.data = np.log1p(np.bincount(matrix.indices))[matrix.indices]
+    """The log number of rows with a row's value; of several, its mean, extremes and count.
+
+    The other rows count per fitted row, or every value would seem commoner as the table grows.
+    """
+    logs, shrinkage = matrix.copy(), min(key.holders.shape[0] / matrix.shape[0], 1)
+    logs.data = np.log(2 + shrinkage * (np.bincount(matrix.indices)[matrix.indices] - 1))
     counts, totals = np.diff(matrix.indptr), logs.sum(axis=1)
     columns = [totals / np.maximum(counts, 1)]
     if np.diff(key.holders.indptr).max() > 1:
@@ -239,12 +273,7 @@ def _size_columns(key: Key, matrix: sparse.csr_array) -> np.ndarray:
     return np.column_stack(columns)
 
 
-def _resized(matrix: sparse.csr_array, height: int, width: int) -> sparse.csr_array:
-    offsets = np.pad(matrix.indptr, (0, height - matrix.shape[0]), "edge")
-    return sparse.csr_array((matrix.data, matrix.indices, offsets), shape=(height, width))
-
-
-def _hashes(matrices: Iterable[sparse.csr_array]) -> np.ndarray:
+def _hashes(matrices: Iterable[Matrix]) -> np.ndarray:
     by_key = pd.DataFrame(dict(enumerate(map(row_hashes, matrices))))
     return pd.util.hash_pandas_object(by_key, index=False).to_numpy()
 

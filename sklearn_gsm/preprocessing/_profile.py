@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_gsm.preprocessing._categories import category_key
-from sklearn_gsm.preprocessing._vocabulary import distinct_cells
+from sklearn_gsm.preprocessing._vocabulary import spellings_of
 from sklearn_gsm.utils import Table, column_name, draw_rows, row_blocks, saved, take_rows
 
 # Fewer rows, such as one request to a service, may lack any value by chance. It is filled in.
@@ -122,8 +121,7 @@ def _positions(frame: pd.DataFrame, kinds: str) -> list[int]:
 
 
 def _keys(frame: pd.DataFrame, position: int) -> np.ndarray:
-    codes, cells = distinct_cells(frame.iloc[:, position])
-    keys = np.array([*(category_key(cell, rules=2) for cell in cells), ""], dtype=object)[codes]
+    keys = spellings_of(frame.iloc[:, position], rules=2)  # Saved profiles have these.
     return keys[keys != ""]
 
 

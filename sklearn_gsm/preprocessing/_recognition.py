@@ -91,18 +91,17 @@ class NodeRecognizer:
                     yield numbers
 
     def _agree(self, numbers: np.ndarray, scaled: Features) -> bool:
-        """Whether the kept nodes' features are clearly nearer to their own than to each other's."""
+        """``features_agree`` for the kept nodes."""
         rows = np.flatnonzero(np.isin(numbers, self.kept_rows))
-        if len(rows) < _MIN_COMPARED:
-            return False
-        now, before = (
-            scaled[rows],
-            self.kept_features[np.searchsorted(self.kept_rows, numbers[rows])],
-        )
-        others = before[np.random.default_rng(0).permutation(len(rows))]
-        return bool(
-            squared_norms(now - before).sum() < _MAX_CHANGE * squared_norms(now - others).sum()
-        )
+        places = np.searchsorted(self.kept_rows, numbers[rows])
+        return bool(len(rows)) and features_agree(scaled[rows], self.kept_features[places])
+
+
+def features_agree(now: Matrix, before: Matrix) -> bool:
+    """Whether enough rows are clearly nearer to their own earlier values than to each other's."""
+    others = before[np.random.default_rng(0).permutation(before.shape[0])]
+    moved, apart = (squared_norms(now - each).sum() for each in (before, others))
+    return bool(before.shape[0] >= _MIN_COMPARED and moved < _MAX_CHANGE * apart)
 
 
 def _given_ids(graph: Graph) -> np.ndarray | None:

@@ -49,9 +49,12 @@ class TablePreprocessor:
         """The ids of the fitted nodes."""
         return self.table_ids
 
+    def check_relations(self, graph: Graph) -> None:
+        """Refuse a graph with keys, or with kinds or columns of edges."""
+        refuse_relations(graph, "A model that was fitted without links")
+
     def transform(self, graph: Graph, device: torch.device) -> PreparedRows:
         """A row equal to a fitted one is that node; any other is attached to the fitted ones."""
-        refuse_relations(graph, "A model that was fitted without links")
         if graph.adjacency is not None:
             raise ValueError(
                 "This model was fitted without edges and links rows by their features. Leave the "

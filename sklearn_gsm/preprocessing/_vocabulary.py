@@ -95,7 +95,7 @@ class CellReader:
             if self.kind != "text" or not key:
                 return [key]
             return [*{*_cut_words(key), *[key] * self.keeps_whole}]
-        return [*{category_key(entry, apart) for entry in entries} - {""}]
+        return [*{category_key(entry, apart, self.rules) for entry in entries} - {""}]
 
 
 @saved("vocabulary", "reader items has_other")
@@ -127,7 +127,7 @@ class Vocabulary:
         if (is_category or reader.keeps_whole) and len(items) > FEW_CATEGORIES:
             is_kept = is_kept | ((counts == 1) & (seen[seen > 1].sum() >= 0.2 * n_filled))
         is_kept[np.argsort(-counts, kind="stable")[MAX_ITEMS:]] = False
-        has_other = bool(is_category and counts[~is_kept].any())
+        has_other = bool(is_category and counts[~is_kept].any()) or not is_kept.any()
         vocabulary = cls(reader, items[is_kept].to_numpy(), has_other)
         return vocabulary, vocabulary._arrange(matrix, items), flaw
 
@@ -144,6 +144,14 @@ class Vocabulary:
         places = pd.Index(self.items, dtype=object).get_indexer(items)
         places[places < 0] = len(self.items) if self.has_other else -1
         return move_columns(matrix, places, self.width)
+
+
+def spellings_of(
+    column: pd.Series, kept_apart: Sequence[str] = (), rules: int = RULES
+) -> np.ndarray:
+    """The ``category_key`` of each row, and "" for a gap."""
+    codes, cells = distinct_cells(column)
+    return np.array([*(category_key(c, kept_apart, rules) for c in cells), ""], dtype=object)[codes]
 
 
 def move_columns(matrix: sparse.csr_array, places: np.ndarray, width: int) -> sparse.csr_array:
@@ -180,7 +188,7 @@ def _cut_list(text: str, separator: str) -> list[str]:
     """A CSV file holds a list as Python prints it."""
     if _is_printed_list(text := text.strip()):
         return [entry.strip(" '\"") for entry in text[1:-1].split(",")]
-    return text.split(separator)
+    return text.replace(separator, "|").split("|")
 
 
 def _is_printed_list(text: str) -> bool:
@@ -188,9 +196,12 @@ def _is_printed_list(text: str) -> bool:
 
 
 def _find_separator(texts: list[str], separators: str) -> str | None:
-    """One whose entries are short, and recur in other places: "Paris, France" is no list."""
+    """One whose entries are short. Between commas they must vary in number, and change places.
+
+    So neither "Paris, France" nor the pair "3,5" is a list.
+    """
     if texts and all(_is_printed_list(text.strip()) for text in texts):
-        return ","
+        return None if {text.count(",") for text in texts} == {1} else "|"  # Pairs are intervals.
     for separator in separators:
         if not any(separator in text for text in texts):
             continue
@@ -199,8 +210,12 @@ def _find_separator(texts: list[str], separators: str) -> str | None:
         if np.mean([entry.count(" ") for each in lists for entry in each]) > 2:
             continue
         # Names and titles hold a stray bar, or a comma, now and then.
-        is_common = np.mean([len(each) > 1 for each in lists]) >= 0.3
+        lengths = np.array([*map(len, lists)])
+        is_common = np.mean(lengths > 1) >= 0.3
         recurs = np.mean([entry in firsts for entry in later]) >= 0.3
-        if (separator == "|" and (is_common or recurs)) or (is_common and recurs):
+        may_be_decimal = lengths.max() == 2 and all(map(str.isdigit, later))
+        if separator == "|" and (is_common or recurs):
+            return separator
+        if is_common and recurs and np.ptp(lengths) and not may_be_decimal:
             return separator
     return None

@@ -13,6 +13,7 @@ from sklearn_gsm.utils._arrays import (
     is_mask,
     is_polars,
     n_bytes,
+    resized,
     squared_norms,
     stack_rows,
     take_rows,

@@ -173,6 +173,12 @@ def stack_rows(top: Table, *others: Table) -> Table:
     return np.vstack([top, *map(to_dense, others)])
 
 
+def resized(matrix: sparse.csr_array, height: int, width: int) -> sparse.csr_array:
+    """With empty rows and columns added. It shares its entries with ``matrix``."""
+    offsets = np.pad(matrix.indptr, (0, height - matrix.shape[0]), "edge")
+    return sparse.csr_array((matrix.data, matrix.indices, offsets), shape=(height, width))
+
+
 def to_dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 

@@ -27,6 +27,9 @@ MAX_EDGE_SUMMARIES = 24
 # Each such column is a view of the memory, so the narrowest beyond these share one.
 MAX_ITEM_COLUMNS = 12
 
+# Later input is taken for a mistake if, built like the fitted one, it would have so small a chance.
+UNLIKELY = 1e-6
+
 # The labelled memory
 
 # More cells gain little. With very many labels, they are cut to this many labels times cells.

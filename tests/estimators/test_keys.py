@@ -127,6 +127,7 @@ def test_a_key_cell_reads_the_same_however_it_is_written(quick):
     rng = np.random.default_rng(0)
     people = np.array([rng.choice(90, 3, replace=False) for _ in range(200)])
     y, lists = (people % 2).sum(axis=1) > 1, people.tolist()
+    lists[0].pop()
 
     def predicted(table, link_by="cast"):
         graph = Graph.from_tables(table, link_by=link_by, features=None)
@@ -139,7 +140,7 @@ def test_a_key_cell_reads_the_same_however_it_is_written(quick):
         assert_allclose(predicted(pd.DataFrame({"cast": texts})), expected, atol=1e-4)
     assert_allclose(predicted(pd.DataFrame({"cast": map(str, lists)})), expected, atol=1e-4)
     assert_allclose(predicted(pl.DataFrame({"cast": lists})), expected, atol=1e-4)
-    pooled = pd.DataFrame(people, columns=list("abc")).astype({"b": float, "c": str})
+    pooled = pd.DataFrame(lists, columns=list("abc")).astype({"b": str})
     assert_allclose(predicted(pooled, {"cast": list("abc")}), expected, atol=1e-4)
 
 
@@ -217,3 +218,59 @@ def test_a_key_cannot_have_the_name_of_the_edges(quick):
     edges = pd.DataFrame({"s": [0, 1], "t": [1, 2]})
     with pytest.raises(ValueError, match="both called 'edges'"):
         quick().fit(keyed(TABLE, edges=edges, endpoints=("s", "t"), link_by={"edges": "user"}), Y)
+
+
+@pytest.mark.parametrize(
+    ("fitted_as", "given_as"),
+    [
+        (lambda n: n, lambda n: str(float(n))),
+        (lambda n: pd.Timestamp(n, unit="D"), lambda n: str(pd.Timestamp(n, unit="D").date())),
+        (
+            lambda n: ", ".join([f"u{n}", f"u{n % 2}"][: 1 + (n % 3 > 0)]),
+            lambda n: f"u{n}|u{n % 2}",
+        ),
+        (lambda n: f"{n // 8},{n % 8}", lambda n: f" {n // 8},{n % 8}"),
+    ],
+)
+def test_a_key_is_recognised_in_another_form(quick, fitted_as, given_as):
+    def graph(form, users):
+        return keyed(pd.DataFrame({"user": [*map(form, users)]}), link_by="user", features=None)
+
+    users = TABLE.user.str[1:].astype(int).tolist()
+    clf = quick().fit(graph(fitted_as, users), Y)
+    assert clf.columns_.n_values["user"] == 60
+    assert clf.predict(graph(given_as, range(10, 18))).tolist() == [0, 1] * 4
+
+
+def test_declared_keys_are_matched_exactly(quick):
+    names = pd.Series([f"{'aA'[n % 2]}b{n // 2}" for n in TABLE.user.str[1:].astype(int)])
+    table = pd.DataFrame({"p": names, "q": names.where(names != "ab0")}).astype("category")
+    clf = quick().fit(keyed(table, link_by={"k": ["p", "q"]}, features=None), Y)
+    new = pd.DataFrame({"p": ["ab1", "Ab1", "AB1", "other"], "q": None})
+    chances = clf.predict_proba(keyed(new, link_by={"k": ["p", "q"]}, features=None))[:, 1]
+    assert chances[0] < 0.1 < 0.9 < chances[1]
+    assert chances[2] == pytest.approx(chances[3], abs=1e-4)
+
+
+def test_new_rows_with_the_fitted_rows_keys_and_numbers_are_new(fitted):
+    new = TABLE.assign(amount=np.random.default_rng(0).normal(size=600))
+    for rows in (new, new[:60], new[:1]):
+        added = fitted.predict_proba(keyed(TABLE).add_nodes(rows)[600:])
+        assert_allclose(fitted.predict_proba(keyed(rows)), added, atol=1e-4)
+
+
+def test_probabilities_do_not_drift_as_the_table_grows(quick):
+    """Rare shops are risky. In a table five times as large, every shop is five times as common."""
+    rng = np.random.default_rng(0)
+    shops = np.where(
+        rng.random(7500) < 0.5, rng.integers(100, size=7500), 100 + rng.integers(20, size=7500)
+    )
+    table, y = pd.DataFrame({"shop": shops}), shops < 100
+    graph = keyed(table[:1500], link_by="shop", features=None)
+    clf = quick(max_epochs=40, n_memories=0, backbone="sage").fit(graph, y[:1500])
+    assert clf.score(graph.add_nodes(table[1500:])[1500:], y[1500:]) > 0.95
+
+
+def test_a_value_that_no_other_row_holds_is_no_neighbor(fitted):
+    explanation = fitted.explain(keyed(pd.DataFrame({"user": ["new"], "shop": 1, "amount": 3.0})))
+    assert list(explanation.neighbors.index) == ["shop=1"]

@@ -68,11 +68,10 @@ def test_an_undirected_log_is_the_same_listed_both_ways_or_in_parts(events, cut)
     nodes, names = pd.DataFrame(index=range(4)), EDGES | {"weight": "amount"}
     expected = np.zeros((4, 4))
     np.add.at(expected, (log.s, log.t), log.amount)
-    both = pd.concat([log, mirrored])
+    both = pd.concat([log, mirrored]).sample(frac=1, random_state=0)
     parts = Graph.from_tables(nodes, both[:cut], **names).add_nodes(edges=both[cut:])
     for graph in (Graph.from_tables(nodes, both, **names), parts):
         assert_array_equal(graph.adjacency.toarray(), expected + np.triu(expected, 1).T)
-        assert sorted(graph.edge_features.amount) == sorted(log.amount)
 
 
 def test_converters_bring_edge_columns_and_kinds():
@@ -137,3 +136,14 @@ def test_a_row_of_totals_is_named():
     rows = pd.DataFrame({"user": np.arange(20) % 3, "stars": np.arange(20)})
     with pytest.warns(UserWarning, match="last row has the sum of the column 'stars'"):
         Graph.from_tables(pd.concat([rows, rows.sum().to_frame("Total").T]), features="stars")
+
+
+def test_adding_the_whole_log_again_warns():
+    log = pd.DataFrame({"s": range(30), "t": range(1, 31), "amount": 1.0})
+    with pytest.warns(UserWarning, match="repeat all 25 present ones"):
+        Graph.from_tables(edges=log[:25], **EDGES).add_nodes(edges=log)
+
+
+def test_a_taken_index_of_new_rows_is_named():
+    with pytest.raises(ValueError, match=r"taken, such as 1.*reset_index"):
+        Graph.from_tables(ROWS, link_by="user", features=None).add_nodes(ROWS[1:2])

@@ -81,11 +81,19 @@ def test_one_item_of_a_list_decides(quick, form):
         (["New York", "Los Angeles", "Oslo"] * 9, "category"),
         ([f"AB-{n % 200}" for n in range(900)], "category"),
         ([f"{n % 3}.{n % 5}.{n % 7}" for n in range(9)] * 2, "category"),
+        (["1.2.10", "1.3.10", "2.1.12"] * 2, "category"),
+        (["10.15.17", "11.14.10", "12.16.11"] * 2, "category"),
+        ([f"{n % 4},{n % 3}" for n in range(48)], "category"),
+        (["1,5", "2,5", "5,1", "2"] * 3, "category"),
+        (["[0, 10]", "[10, 20]"] * 3, "category"),
+        ([f"{year}-{year % 100 + 1}" for year in range(2009, 2015)] * 2, "category"),
+        ([f"{1000 + n} {chr(65 + n % 9)}B" for n in range(50)] * 2, "text"),
+        ([[n, n + 1, n + 2] for n in range(40)], "list"),
         (["May", "June", "2023-01"] * 5, "category"),
         ([f"page {n} of the town" + " | news" * (n == 3) for n in range(50)], "text"),
     ],
 )
-def test_what_only_resembles_a_list_or_a_date_is_none(cells, kind):
+def test_what_only_resembles_another_kind_of_column_is_told_apart(cells, kind):
     assert read(cells)[0] == kind
 
 
@@ -148,8 +156,42 @@ def test_many_columns_of_text_are_all_read(quick):
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"), [([0.5, 1.5], "lists of measurements"), ([{"a": 1}], "flat lists")]
+    ("cell", "message"),
+    [
+        (lambda n: [n + 0.5, 1.5], "lists of measurements"),
+        (lambda n: str([n + 0.5, -1.5, 2.0]), "lists of measurements"),
+        (lambda n: [{"a": n}], "flat lists"),
+        ("{}.5 kg".format, "numbers as text"),
+        (lambda n: str(n or "00"), "numbers as text"),
+    ],
 )
 def test_cells_that_are_no_items_are_named(cell, message):
     with pytest.raises((ValueError, TypeError), match=f"'c' holds.*{message}"):
-        read([cell] * 4)
+        read([*map(cell, range(100))])
+
+
+def test_months_times_and_durations_are_numbers():
+    months = pd.Series(pd.period_range("2023-01", periods=14, freq="M"))
+    spans = pd.Series(pd.to_timedelta(np.arange(14) * 97, "min"))
+    clock = pd.Timestamp(0) + spans
+    for column, expected in [
+        (months, months.dt.to_timestamp()),
+        (months.astype(str), months.dt.to_timestamp()),
+        (months.dt.strftime("%B %Y"), months.dt.to_timestamp()),
+        (spans.astype(str), spans),
+        (clock.dt.time, spans),
+        (clock.dt.strftime("%H:%M"), spans),
+    ]:
+        assert_allclose(read(column)[1], read(expected)[1])
+
+
+def test_dates_that_were_all_in_may_are_followed_by_other_months(quick):
+    days = pd.DataFrame({"day": [f"{n + 1:02}-May-2023" for n in range(30)]})
+    clf = quick().fit(days, days.index > 15)
+    assert clf.predict(pd.DataFrame({"day": ["01-Jun-2023"]})) == [True]
+
+
+def test_a_table_whose_only_column_is_of_no_use_still_fits(quick):
+    table = pd.DataFrame({"mail": [f"user{n}@host{n}" for n in range(60)]})
+    with pytest.warns(UserWarning, match="'mail' is all different"):
+        assert quick().fit(table, table.index % 4 == 0).predict(table[:2]).tolist() == [False] * 2
