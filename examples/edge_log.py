@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from sklearn_gsm import Graph, GSMGNNClassifier
 
-rng, n_accounts, n_payments = np.random.default_rng(0), 2000, 20_000
+rng, n_accounts, n_payments = np.random.default_rng(0), 1500, 12_000
 opened, is_mule = np.sort(rng.uniform(-100, 300, n_accounts)), rng.random(n_accounts) < 0.2
 payers, payees = rng.integers(n_accounts, size=(2, n_payments))
 is_transfer = rng.random(n_payments) < 0.4
@@ -43,7 +43,7 @@ graph = Graph.from_tables(
     edge_type="channel",
     edge_features=["amount", "time"],
 )
-known = graph[rng.random(len(graph)) < 0.4]
+known = graph[rng.random(len(graph)) < 0.15]
 clf = GSMGNNClassifier(random_state=0).fit(known, labels[known.ids])
 print(graph)
 print(clf.choices_.relations)

@@ -63,7 +63,7 @@ def gin(train, y, test):
     def scores(batch):
         return model[1](global_add_pool(model[0](batch.x, batch.edge_index).relu(), batch.batch))
 
-    loader = DataLoader(list(map(as_data, train, y)), 128, shuffle=True)
+    loader = DataLoader(list(map(as_data, train, y, strict=True)), 128, shuffle=True)
     adam(model, 100, lambda: (functional.cross_entropy(scores(b), b.y) for b in loader))
     return np.concatenate([scores(b).argmax(1) for b in DataLoader(list(map(as_data, test)), 128)])
 

@@ -97,7 +97,7 @@ def best_on_validation(task, X, models):
 
 def logistic(task):
     """Logistic regression without the graph; C is chosen on validation labels."""
-    models = [LogisticRegression(C=C, max_iter=300) for C in (0.1, 1, 10, 100)]
+    models = [LogisticRegression(alpha=1 / C, max_iter=300) for C in (0.1, 1, 10, 100)]
     return best_on_validation(task, scaled(task.X), models)
 
 

@@ -56,7 +56,7 @@ def linear(task):
             sparse.csr_array(np.nan_to_num(normal).clip(-3, 3) / np.sqrt(normal.shape[1]))
         )
     X = sparse.hstack(blocks, format="csr")
-    return fit_and_predict(task, X, Ridge(1), LogisticRegression(C=5, max_iter=1000))
+    return fit_and_predict(task, X, Ridge(1), LogisticRegression(alpha=1 / 5, max_iter=1000))
 
 
 def fit_and_predict(task, X, regressor, classifier):

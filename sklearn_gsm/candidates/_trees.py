@@ -33,7 +33,7 @@ _REDUCED_WIDTH, _ITEM_RANK, _N_COMMON_ITEMS = 48, 16, 32
 _N_ORDERS = 8  # in which an explanation brings in the columns
 
 
-def boosted_trees(problem: Problem) -> list["TreeCandidate"]:
+def boosted_trees(problem: Problem) -> list[TreeCandidate]:
     """Trees, unless the outputs are too many, or the labels too few for the reduced columns."""
     graph, parameters = problem.graph, problem.parameters
     max_width = RANK if sparse.issparse(graph.features) else thresholds.MAX_TREE_COLUMNS

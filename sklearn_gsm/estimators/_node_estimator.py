@@ -277,9 +277,10 @@ class NodeEstimator(CandidatesMixin, ColumnsMixin, GraphEstimator):
         if rows.max() < n_fitted:
             return self._predictions[rows]
         nodes, places = np.unique(rows, return_inverse=True)
+        old_nodes, new_nodes = np.split(nodes, [np.searchsorted(nodes, n_fitted)])
         with isolated(self.device):
-            new = finite(self._model.predict(prepare(), nodes[nodes >= n_fitted]))
-        return np.concatenate([self._predictions[nodes[nodes < n_fitted]], new])[places]
+            new = finite(self._model.predict(prepare(), new_nodes))
+        return np.concatenate([self._predictions[old_nodes], new])[places]
 
     def _transform(self, X: Any, adjacency: Any) -> PreparedRows:
         check_is_fitted(self)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sklearn_gsm.graph._graph import Graph
 
 
-def describe_graph(graph: "Graph") -> str:
+def describe_graph(graph: Graph) -> str:
     whole = len(graph) == graph.n_nodes
     nodes = ("" if whole else f"{len(graph):,} of ") + f"{graph.n_nodes:,} nodes"
     relations = "".join(f", {each}" for each in describe_relations(graph))
@@ -31,7 +31,7 @@ def describe_graph(graph: "Graph") -> str:
     )
 
 
-def refuse_relations(graph: "Graph", user: str) -> None:
+def refuse_relations(graph: Graph, user: str) -> None:
     """For a ``user`` that reads nothing but features and an adjacency."""
     if relations := describe_relations(graph):
         raise ValueError(
@@ -40,7 +40,7 @@ def refuse_relations(graph: "Graph", user: str) -> None:
         )
 
 
-def describe_relations(graph: "Graph") -> list[str]:
+def describe_relations(graph: Graph) -> list[str]:
     """What the graph has beyond features and an adjacency."""
     described = []
     if graph.edge_types is not None:

@@ -60,7 +60,7 @@ class EdgeTable:
         )
         return [out, into] if self.directed else [out.maximum(into)]
 
-    def followed_by(self, new: "EdgeTable") -> Self:
+    def followed_by(self, new: EdgeTable) -> Self:
         """These edges and the new ones, which have the same columns."""
         kinds = columns = weights = None
         if self.weights is not None and new.weights is not None:

@@ -33,7 +33,7 @@ class Field:
         parts = (term.data[: offsets[-1]], term.indices[: offsets[-1]], offsets)
         return sparse.csr_array(parts, shape=shape)
 
-    def flattened(self) -> "Field":
+    def flattened(self) -> Field:
         """Every node at every layer: for layers that take a graph, not a block of one."""
         size = len(self.nodes)
         for term in self.terms:

@@ -290,7 +290,7 @@ class Graph(PickledByPublicName):
         return cls._from_edges(data.x, edges, pd.RangeIndex(data.num_nodes))
 
     @adding_to_cache(False)
-    def add_nodes(self, nodes: Any = None, edges: Any = None, *, ids: Any = None) -> "Graph":
+    def add_nodes(self, nodes: Any = None, edges: Any = None, *, ids: Any = None) -> Graph:
         """Return a new, whole graph with more nodes after the present ones, more edges, or both.
 
         Parameters
@@ -368,7 +368,7 @@ class Graph(PickledByPublicName):
         return self.node_ids[self.rows]
 
     @property
-    def loc(self) -> "_ById":
+    def loc(self) -> _ById:
         """Select rows by id, in the order asked for: ``graph.loc[["b", "a"]]``."""
         return _ById(self)
 

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 
 def grow_by_matrices(
-    graph: "Graph", nodes: Any, edges: Any, ids: Any, indexes: list[pd.Index]
-) -> "Graph":
+    graph: Graph, nodes: Any, edges: Any, ids: Any, indexes: list[pd.Index]
+) -> Graph:
     if describe_relations(graph):
         raise ValueError(
             "A graph with keys, edge kinds or edge columns grows only by tables. Call "
@@ -61,7 +61,7 @@ def grow_by_matrices(
     return grown
 
 
-def grow_by_tables(graph: "Graph", nodes: Any, edges: Any, layout: TableLayout) -> "Graph":
+def grow_by_tables(graph: Graph, nodes: Any, edges: Any, layout: TableLayout) -> Graph:
     ids, features, keys = graph.node_ids, graph.features, graph.key_columns
     if nodes is not None:
         ids = layout.grow_ids(ids, nodes)
@@ -86,7 +86,7 @@ def grow_by_tables(graph: "Graph", nodes: Any, edges: Any, layout: TableLayout) 
     return grown
 
 
-def _features_with(graph: "Graph", new: Any) -> Table | None:
+def _features_with(graph: Graph, new: Any) -> Table | None:
     if graph.features is None or new is None:
         return graph.features
     return stack_rows(graph.features, graph._aligned(as_table(new), "The new nodes"))

@@ -107,7 +107,9 @@ def _unlinked_across(
     others = others[np.argsort(n_left[others] > 0, kind="stable")]
     n_bare, shape = np.sum(n_left[others] == 0), (len(kept), len(others))
     taken = np.ravel_multi_index(edges[kept][:, others].nonzero(), shape)
-    nodes, partners = hidden[sides[hidden[:, 0]] != sides[hidden[:, 1]]][:, ::side].T
+    first_sides, second_sides = sides[hidden.T]
+    is_across = first_sides != second_sides
+    nodes, partners = hidden[is_across][:, ::side].T
     rows, is_bare, numbers = np.searchsorted(kept, nodes), n_left[partners] == 0, taken[:0]
     for _ in range(_N_DRAWS):
         columns = rng.integers(np.where(is_bare, 0, n_bare), np.where(is_bare, n_bare, shape[1]))

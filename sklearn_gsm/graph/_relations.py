@@ -43,7 +43,7 @@ class Relation:
         """The adjacency with every edge in both directions."""
         return self.adjacency.maximum(self.reverse) if self.is_directed else self.adjacency
 
-    def oriented(self, direction: str) -> list["Relation"]:
+    def oriented(self, direction: str) -> list[Relation]:
         """This relation for the direction "out", its reverse for "in", and the two for "both"."""
         if direction == "out" or self.is_key:
             return [self]

@@ -86,13 +86,13 @@ class WalkView:
         result = mixes.new_zeros(len(mixes), len(self.nodes), len(places))
         for some in row_blocks(len(places), self.step.shape[0] // 8):
             units = torch.zeros_like(result[0, :, some])
-            units[places[some], np.arange(units.shape[1])] = 1
+            units[places[some].tolist(), list(range(units.shape[1]))] = 1
             for number, spread in enumerate(self._walk(units)):
                 result[:, :, some] += mixes[:, number, None, None] * (self.last_step @ spread)
         return result
 
     def transposed(self, dual: Tensor, weights: Tensor) -> Tensor:
-        return reduce(add, map(mul, weights, self._walk(dual)))
+        return reduce(add, map(mul, weights, self._walk(dual), strict=True))
 
     def times(self, dual: Tensor, weights: Tensor) -> Tensor:
         return self.last_step @ self.transposed(dual, weights)

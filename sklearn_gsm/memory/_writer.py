@@ -104,7 +104,8 @@ class MemoryWriter:
         self, places: np.ndarray, Y: Tensor, precisions: Tensor
     ) -> tuple[dict[str, float], float, KernelSum]:
         """The share of each view that is kept, the noise, and the kernel on all labelled nodes."""
-        _, own, sampled = np.intersect1d(places, self.sample, return_indices=True)
+        shared = np.intersect1d(places, self.sample, return_indices=True)
+        own, sampled = (torch.from_numpy(each) for each in shared[1:])
         expected = np.array(
             [_MEMBERS_PRIOR if name in self._relations else 1 for name in self.names]
         )

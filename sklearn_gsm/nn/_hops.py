@@ -36,10 +36,10 @@ class Hop:
         if isinstance(x, Tensor) and 2 * self.n_outputs < len(x) and not is_narrowing:
             # Few rows go out, so they are gathered first.
             gathered = (self._gather(operator, x) for operator in self.operators)
-            return reduce(add, map(times, gathered, weight.chunk(n_terms, dim=1)))
+            return reduce(add, map(times, gathered, weight.chunk(n_terms, dim=1), strict=True))
         product = times(x, weight)
         parts = [product] if n_terms == 1 else product.chunk(n_terms, dim=1)
-        return reduce(add, map(self._gather, self.operators, parts))
+        return reduce(add, map(self._gather, self.operators, parts, strict=True))
 
     def _gather(self, operator: SparseOperator | None, values: Tensor) -> Tensor:
         """``operator @ values``, where None is the identity on the output nodes."""

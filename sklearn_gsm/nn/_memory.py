@@ -133,7 +133,7 @@ class GraphMemory(nn.Module):
         self.gate, self.similarity = gate.detach().T, similarity.detach().T
         return (gate[:, None] * outputs).sum(0).T
 
-    def _cell_tensors(self) -> "_CellTensors":
+    def _cell_tensors(self) -> _CellTensors:
         """The cells as tensors, made again when the module has moved or changed its type."""
         if self.cells is None:
             raise RuntimeError("The memory is empty. Call memory.refresh(x, edge_index) first.")
@@ -160,7 +160,7 @@ class _WeightProducts:
     in first leaves each node with products of a few columns, in place of ``hidden_channels``.
     """
 
-    def __init__(self, memory: GraphMemory, cells: "_CellTensors", then: Tensor | None) -> None:
+    def __init__(self, memory: GraphMemory, cells: _CellTensors, then: Tensor | None) -> None:
         n_gates, width, _ = memory.gate_weight.shape
         then = torch.eye(width).to(memory.gate_weight) if then is None else then
         readers = torch.cat([memory.gate_weight.mT, then.T.expand(n_gates, -1, -1)], 1).unbind()

@@ -91,7 +91,7 @@ def find_neighbors(
         # Rounding makes float64 ties equal, whichever other rows are in the block.
         similarity = products.mul_(inverse_norms).float()
         own = np.flatnonzero(block < n_searched)
-        similarity[block[own], own] = -torch.inf
+        similarity[torch.from_numpy(block[own]), torch.from_numpy(own)] = -torch.inf
         found[start : start + step] = _largest_rows(similarity, k).cpu().numpy()
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,7 +49,7 @@ class SparseOperator:
         )
 
     @cached_property
-    def T(self) -> "SparseOperator":
+    def T(self) -> SparseOperator:
         """The transposed operator."""
         return SparseOperator(self.matrix.T, self.values)
 
@@ -102,7 +102,7 @@ class LazyMatrix:
         return self.times(None)
 
 
-Operand: TypeAlias = Tensor | SparseOperator | LazyMatrix
+type Operand = Tensor | SparseOperator | LazyMatrix
 
 
 def times(matrix: Operand, weight: Tensor) -> Tensor:

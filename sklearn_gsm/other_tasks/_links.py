@@ -37,7 +37,8 @@ class PairFeatures:
 
     def for_pairs(self, pairs: np.ndarray) -> np.ndarray:
         def cosines(some: np.ndarray) -> np.ndarray:
-            return np.einsum("ij,ij->i", self.vectors[some[:, 0]], self.vectors[some[:, 1]])
+            first, second = self.vectors[some.T]
+            return np.einsum("ij,ij->i", first, second)
 
         similar = map_rows(cosines, pairs, self.vectors.shape[1])
         shared = np.sqrt(shared_neighbors(self.edges, pairs, self.rarity))
@@ -70,8 +71,9 @@ class LinkModel:
         rng: np.random.Generator,
     ) -> Self:
         """``partial`` knows nothing of the edges among ``pairs``."""
-        regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
-        regression.fit(partial.for_pairs(pairs), y)
+        regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+        # The weights weaken the penalty, whose parameter scikit-learn 1.10 has renamed.
+        regression.fit(partial.for_pairs(pairs), y, sample_weight=np.full(len(y), 10))
         weights, intercept = regression.coef_[0], float(regression.intercept_[0])
         # Degrees are lower without the hidden edges. The trial's scores make up for that.
         shift = 2 * float(weights[-1] * (whole.popularity - partial.popularity).mean())
@@ -100,7 +102,7 @@ class LinkModel:
             best, places = map(np.asarray, torch.from_numpy(allowed).topk(min(k, len(partners))))
             # A chance must not depend on the other candidates, so ranks are among all partners.
             rivals = best if candidates is None else scores[:, is_offered]
-            ranks = np.array(list(map(rank_among, np.sort(rivals), best)))
+            ranks = np.array(list(map(rank_among, np.sort(rivals), best, strict=True)))
             kept = best > -np.inf
             pairs = np.column_stack([block[kept.nonzero()[0]], partners[places[kept]]])
             log_odds = best[kept].astype(np.float64)

@@ -43,7 +43,7 @@ class Collection:
         n_edges = np.diff(self.graph.edges.adjacency.indptr[self.offsets])
         return np.log1p(np.column_stack([n_nodes, n_edges / n_nodes]))
 
-    def cut(self, config: NetworkConfig, chosen: np.ndarray, sizes: np.ndarray) -> "_Input":
+    def cut(self, config: NetworkConfig, chosen: np.ndarray, sizes: np.ndarray) -> _Input:
         """What the network reads of the chosen graphs, given the scaled ``sizes`` of all."""
         counts = self.offsets[chosen + 1] - self.offsets[chosen]
         starts, places = np.pad(counts.cumsum(), (1, 0)), np.arange(counts.sum())

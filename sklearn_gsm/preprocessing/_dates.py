@@ -13,7 +13,8 @@ from sklearn_gsm.utils import draw_rows
 
 ISO, _DURATION = "ISO8601", "duration"
 _CLOCK = re.compile(r"(-?\d+ days? \+?)?\d\d?:[0-5]\d(:\d\d(\.\d+)?)?")
-_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])")
+_MONTH = re.compile(r"(19|20)\d\d-\d\d|[A-Za-z]{3,9} (19|20)\d\d")
+_MONTH_FORMATS = ["%Y-%m", "%B %Y", "%b %Y"]
 _N_SAMPLED, _N_GUESSED, _DATE_SHARE = 1000, 12, 0.9
 # With full stops, only the European form counts, since "1.2.10" is a version.
 _SHORT_YEAR = re.compile(r"^(\d\d?([/ -])\w+\2|\d\d\.(?:0\d|1[0-2])\.)(\d\d)\b")
@@ -30,8 +31,9 @@ def find_date_formats(column: pd.Series) -> list[str]:
     if not guessed:
         return []
     sample = _texts(_spread(known, _N_SAMPLED))
-    if set(guessed) <= {_DURATION, "%Y-%m"}:  # Scores and seasons look alike, but do not all fit.
-        return guessed[:1] if _parse(sample, guessed[:1]).notna().all() else []
+    if set(guessed) <= {_DURATION, *_MONTH_FORMATS}:  # Seasons look alike, but do not all fit.
+        formats = list(dict.fromkeys(guessed))
+        return formats if _parse(sample, formats).notna().all() else []
     orders = [
         list(dict.fromkeys([ISO, *(each for each in guessed if _order(each) in (None, order))]))
         for order in dict.fromkeys(filter(None, map(_order, guessed)))
@@ -60,7 +62,7 @@ def _guesses(text: str) -> list[str]:
     if len(text) > 60 or not re.search(r"\d.*\d", text):
         return []
     if _CLOCK.fullmatch(text) or _MONTH.fullmatch(text):
-        return [_DURATION if ":" in text else "%Y-%m"]
+        return [_DURATION] if ":" in text else _MONTH_FORMATS
     full, has_short_year = _SHORT_YEAR.subn(r"\g<1>20\3", unified(text))
     full, formats = re.sub(r"(?i)\bpm$", "AM", full), []
     with warnings.catch_warnings(action="ignore"):  # It warns where only one order is possible.

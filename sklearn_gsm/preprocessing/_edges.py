@@ -58,7 +58,8 @@ class EdgeScaling:
         sample = _Sample(adjacency, adjacency.shape[0])
         unit, quartiles = _unit_and_quartiles(adjacency)
         is_one_way = sample.is_one_way[:0] if ids is None else sample.is_one_way
-        ends = sample.ends[:, np.flatnonzero(is_one_way)[draw_rows(is_one_way.sum(), _N_KEPT)]]
+        places = np.flatnonzero(is_one_way)
+        ends = sample.ends[:, places[draw_rows(len(places), _N_KEPT)]]
         one_way_edges = ends if ids is None else ids.to_numpy()[ends]
         shares = _share(sample.is_weighted), _share(is_one_way)
         return cls(
@@ -121,7 +122,7 @@ class EdgeScaling:
                 "them in the same unit, or fit again."
             )
 
-    def _check_kind(self, sample: "_Sample", is_reversed: bool) -> None:
+    def _check_kind(self, sample: _Sample, is_reversed: bool) -> None:
         cause = None
         if _is_lost(self.weighted_share, sample.is_weighted):
             cause = "on weighted edges, but these all weigh the same. Was weight= left out?"

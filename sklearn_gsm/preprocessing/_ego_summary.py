@@ -93,7 +93,9 @@ class EgoSummary:
             return summaries
         degrees = []
         oriented = (each for one in graph.relations for each in one.oriented(self.direction))
-        for mean in (mean for mean, each in zip(means, oriented, strict=True) if not each.is_key):
+        for mean, relation in zip(means, oriented, strict=True):
+            if mean is None or relation.is_key:  # The sizes of keys are among the features.
+                continue
             logs = np.log1p(np.diff(mean.indptr), dtype=np.float32)
             degrees += [logs[rows], mean[rows] @ logs]
         return summaries | {"degrees": graph.to_tensor(np.column_stack(degrees))}

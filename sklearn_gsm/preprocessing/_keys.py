@@ -186,7 +186,7 @@ class KeyLinks:
             now, before = features[some], self.features[by_id[some]]
             if (
                 has_ids
-                or np.array_equal(*map(row_hashes, (now, before)))
+                or np.array_equal(row_hashes(now), row_hashes(before))
                 or features_agree(now, before)
             ):
                 return by_id
@@ -215,7 +215,7 @@ class KeyLinks:
                 sparse.vstack([m, resized(key.holders[absent], len(absent), m.shape[1])], "csr")
                 for key, m in zip(self.keys, matrices, strict=True)
             ]
-        sizes = np.hstack([*map(_size_columns, self.keys, matrices)])
+        sizes = np.hstack([*map(_size_columns, self.keys, matrices, strict=True)])
         sizes = ((sizes - self.size_means) / self.size_scales).astype(np.float32)
         if sparse.issparse(features):
             features = sparse.hstack([features, sparse.csr_array(sizes)], format="csr")

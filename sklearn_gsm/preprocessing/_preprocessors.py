@@ -1,7 +1,5 @@
 """Prepare a user's ``Graph``: with its own links, or as a table."""
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 
@@ -11,7 +9,7 @@ from sklearn_gsm.preprocessing._prepared import PreparedGraph
 from sklearn_gsm.preprocessing._supervision import Supervision
 from sklearn_gsm.preprocessing._table_preprocessor import TablePreprocessor, fit_table_preprocessor
 
-Preprocessor: TypeAlias = GraphPreprocessor | TablePreprocessor
+type Preprocessor = GraphPreprocessor | TablePreprocessor
 
 
 def fit_preprocessor(

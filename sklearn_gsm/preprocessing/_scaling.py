@@ -126,7 +126,7 @@ class Scaling:
         return scaling
 
     @classmethod
-    def likeliest(cls, encoded: Features, automatic: bool, groups: np.ndarray) -> "Scaling":
+    def likeliest(cls, encoded: Features, automatic: bool, groups: np.ndarray) -> Scaling:
         """Where no labels can choose."""
         return cls.fit(plausible_scalings(encoded)[0] if automatic else "none", encoded, groups)
 

@@ -20,7 +20,8 @@ def make_folds(labels: Labels, rng: np.random.Generator) -> list[Fold]:
     originals, copies = _find_copies(labels)
     strata = labels.target.strata(labels.codes[originals])
     order = np.lexsort((rng.random(len(strata)), strata))
-    order = order[np.bincount(strata)[strata[order]] > 1]
+    has_others = np.bincount(strata)[strata] > 1
+    order = order[has_others[order]]
     part = np.full(len(strata), -1)
     part[order] = np.arange(len(order)) % thresholds.N_FOLDS
     part = part[copies]

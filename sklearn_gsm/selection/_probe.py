@@ -1,7 +1,6 @@
 """Cheap choices before any network trains, judged by ridge regression in closed form."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -25,8 +24,6 @@ from sklearn_gsm.utils import Features, Matrix, squared_norms, thresholds, to_de
 
 _COLUMN_BLOCK = 16_384
 _PENALTY = 1.0
-
-Choice = TypeVar("Choice")
 
 
 class Probe:
@@ -84,7 +81,7 @@ class Probe:
         scores = self.labels.target.least_squares_scores(self.predict(kernel))
         return self.scorer.errors(scores.float()).numpy()
 
-    def choose(self, kernels: Iterable[tuple[Choice, Tensor]]) -> Choice:
+    def choose[Choice](self, kernels: Iterable[tuple[Choice, Tensor]]) -> Choice:
         """The first choice, unless the best one gains more than one standard error on it."""
         shares, tried = (
             self.labels.shares,

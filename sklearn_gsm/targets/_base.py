@@ -117,7 +117,7 @@ class Target(ABC):
         """Scores for the values that a least-squares fit to the matrix has predicted."""
         return self.inverse_link(fitted)
 
-    def pseudo_labels(self, guesses: Tensor, labels: "Labels") -> Tensor:
+    def pseudo_labels(self, guesses: Tensor, labels: Labels) -> Tensor:
         """The truth that unlabelled nodes train on, given their predictions."""
         return guesses
 
@@ -125,7 +125,7 @@ class Target(ABC):
         """The calibrated predictions. A higher temperature draws them towards knowing nothing."""
         return self.link(scores / temperature)
 
-    def fit_temperature(self, scores: Tensor, labels: "Labels") -> float:
+    def fit_temperature(self, scores: Tensor, labels: Labels) -> float:
         """The temperature with the lowest loss on held-out labels.
 
         One imagined label says nothing, so that a few correct answers prove no certainty.
@@ -157,7 +157,7 @@ class Target(ABC):
         return float(np.average(is_right, weights=weights))
 
     @abstractmethod
-    def metrics(self, predictions: np.ndarray, labels: "Labels") -> dict[str, float]:
+    def metrics(self, predictions: np.ndarray, labels: Labels) -> dict[str, float]:
         """The measures that ``candidates_`` shows beside the squared error; NaN if undefined."""
 
     @abstractmethod

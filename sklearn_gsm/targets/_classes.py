@@ -119,7 +119,7 @@ class Classes(Target):
     def least_squares_scores(self, fitted: Tensor) -> Tensor:
         return 8 * fitted  # This brings them into the range of temperatures that are tried.
 
-    def pseudo_labels(self, guesses: Tensor, labels: "Labels") -> Tensor:
+    def pseudo_labels(self, guesses: Tensor, labels: Labels) -> Tensor:
         """Sharpened guesses. Each row sums to the weight of its classes."""
         counts = np.bincount(labels.codes, minlength=self.n_outputs)
         frequencies = guesses.new_tensor((counts + 10) / (counts + 10).sum())
@@ -133,7 +133,7 @@ class Classes(Target):
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         return predictions.argmax(axis=1)
 
-    def metrics(self, predictions: np.ndarray, labels: "Labels") -> dict[str, float]:
+    def metrics(self, predictions: np.ndarray, labels: Labels) -> dict[str, float]:
         codes, weights = labels.codes, labels.weights
         found = {"accuracy": self.score(codes, predictions, weights) if len(codes) else np.nan}
         if self.n_outputs == 2:

@@ -21,7 +21,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, key: np.ndarray | slice) -> "Labels":
+    def __getitem__(self, key: np.ndarray | slice) -> Labels:
         return Labels(self.rows[key], self.codes[key], self.weights[key], self.target)
 
     @property
@@ -39,7 +39,7 @@ class Labels:
         """How many equally weighted labels would say as much."""
         return float(1 / np.square(self.shares).sum()) if len(self) else 0.0
 
-    def moved_to(self, nodes: np.ndarray) -> "Labels":
+    def moved_to(self, nodes: np.ndarray) -> Labels:
         """The same labels, with each row r replaced by ``nodes[r]``."""
         return replace(self, rows=nodes[self.rows])
 
@@ -50,7 +50,7 @@ class Labels:
         np.add.at(totals, places, self.matrix * self.weights[:, None])
         return nodes, totals / np.bincount(places, self.weights)[:, None]
 
-    def sample(self, size: int, rng: np.random.Generator) -> "Labels":
+    def sample(self, size: int, rng: np.random.Generator) -> Labels:
         """About ``size`` labels, favouring heavy ones and reweighted to stand for all."""
         if len(self) <= size:
             return self

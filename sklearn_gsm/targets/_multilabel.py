@@ -88,7 +88,7 @@ class MultiLabel(Target):
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         return (predictions > 0.5).astype(np.int8)
 
-    def metrics(self, predictions: np.ndarray, labels: "Labels") -> dict[str, float]:
+    def metrics(self, predictions: np.ndarray, labels: Labels) -> dict[str, float]:
         """The average precision, over the labels that have a positive row."""
         seen, precision = labels.codes.any(axis=0), np.nan
         if seen.any():

@@ -100,7 +100,7 @@ class Numbers(Target):
         """R², averaged over the columns."""
         return float(r2_score(codes, self.decide(predictions), sample_weight=weights))
 
-    def metrics(self, predictions: np.ndarray, labels: "Labels") -> dict[str, float]:
+    def metrics(self, predictions: np.ndarray, labels: Labels) -> dict[str, float]:
         if len(labels) < 2:
             return {"r2": np.nan}
         scores = predictions * (self.scale > 0)

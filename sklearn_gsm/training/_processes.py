@@ -50,7 +50,7 @@ class ProcessGroup:
 
     def check_same(self, *values: Any) -> None:
         """Refuse values that differ between the ranks."""
-        seen = [None] * self.size
+        seen: list[Any] = [None] * self.size
         if self.size > 1:
             distributed.all_gather_object(seen, digest(values), group=self.group)
         if odd := [rank for rank, theirs in enumerate(seen) if theirs != seen[0]]:

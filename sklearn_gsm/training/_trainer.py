@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,8 +22,6 @@ from sklearn_gsm.training._loss_buffer import LossBuffer, epochs_between_reads
 from sklearn_gsm.training._net import BatchLoss, ClassifierNet, GraphNet, Loss, RegressorNet
 from sklearn_gsm.training._processes import ProcessGroup
 from sklearn_gsm.utils import saved
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 @saved("trained network", "tensors cells", unsaved="history gave_up")
@@ -44,7 +42,7 @@ class TrainedNetwork:
         tensors = {name: tensor.cpu().numpy() for name, tensor in state.items()}
         return cls(tensors, None if memory is None else memory.cells)
 
-    def load(self, build: Callable[[], Network]) -> Network:
+    def load[Network: nn.Module](self, build: Callable[[], Network]) -> Network:
         """A network from ``build`` in this state, ready to predict."""
         with seeded(0):  # Its initial weights must not use up the random numbers of a fit.
             network: Any = build()

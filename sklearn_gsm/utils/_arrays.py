@@ -1,6 +1,6 @@
 """Other libraries' containers as NumPy, SciPy or pandas objects. Nothing is changed in place."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ from scipy import sparse
 
 from sklearn_gsm.utils._limits import check_addressable, check_memory
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
-Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
+type Matrix = np.ndarray | sparse.csr_array
+type Table = np.ndarray | sparse.csr_array | pd.DataFrame
 LISTS = (list, tuple, set, frozenset, np.ndarray)
 _POLARS_CODES = ("Categorical", "Enum")
 

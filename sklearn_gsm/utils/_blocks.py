@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ class LazyRows:
         return self.function(self.source[rows])
 
 
-Features: TypeAlias = np.ndarray | sparse.csr_array | LazyRows
+type Features = np.ndarray | sparse.csr_array | LazyRows
 
 
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:

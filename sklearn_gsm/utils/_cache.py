@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,9 +32,6 @@ _misses: Counter[str] = Counter()
 _lock = threading.Lock()
 _keeps_results = ContextVar("keeps_results", default=True)
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 
 @contextmanager
 def adding_to_cache(enabled: bool) -> Iterator[None]:
@@ -46,7 +43,9 @@ def adding_to_cache(enabled: bool) -> Iterator[None]:
         _keeps_results.reset(token)
 
 
-def cached(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def cached[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """For a function whose result depends on its arguments alone."""
     name = function.__qualname__
 
@@ -56,7 +55,7 @@ def cached(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         modes = torch.get_num_threads(), *map(torch.is_autocast_enabled, ("cpu", "cuda"))
         try:
             key = digest((function.__module__, name, arguments, keywords, modes))
-        except (AttributeError, TypeError, pickle.PicklingError):  # A table can hold any object.
+        except AttributeError, TypeError, pickle.PicklingError:  # A table can hold any object.
             return function(*arguments, **keywords)
         with _lock:
             parts = _entries.get(key)

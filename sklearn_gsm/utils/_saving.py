@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 _KIND = "__kind__"
 _classes: dict[str, type] = {}
 _layouts: dict[type, tuple[str, dict[str, str]]] = {}
 
-Class = TypeVar("Class", bound=type)
 
-
-def saved(
+def saved[Class: type](
     kind: str, names: str = "", *, unsaved: str = "", **renamed: str
 ) -> Callable[[Class], Class]:
     """Declare how a dataclass is saved. Every field must be listed.

@@ -58,7 +58,7 @@ def test_trees_serve_every_target(kind):
 
 def test_within_groups_no_label_reaches_its_own_prediction():
     """With leave-one-out means, a row's label could be read off its group's."""
-    graph = Graph(X[:, :2], sparse.block_diag([1 - np.eye(30)] * 40))
+    graph = Graph(X[:, :2], sparse.block_diag([sparse.csr_array(1 - np.eye(30))] * 40))
     y, known = np.random.default_rng(0).random(1200) < 0.5, np.arange(1200) % 3 > 0
     clf = GSMGNNClassifier(**BRIEF).fit(graph[known], y[known])
     table = clf.candidates_.loc[["boosted trees with labels", "labelled memory", "blend"]]
@@ -67,10 +67,11 @@ def test_within_groups_no_label_reaches_its_own_prediction():
 
 
 def test_copies_of_a_row_share_a_fold():
-    y = np.random.default_rng(0).random(150) < 0.5
-    clf = GSMGNNClassifier(**BRIEF).fit(X[:150, :4].repeat(3, axis=0), y.repeat(3))
-    assert clf.candidates_.accuracy["blend"] < 0.65
-    assert clf.predict_proba(X[150:, :4]).max(axis=1).mean() < 0.62
+    """One draw of so few coin flips can be partly predictable by chance, so there are three."""
+    copies, draws = X[:150, :4].repeat(3, axis=0), np.random.default_rng(0).random((3, 150)) < 0.5
+    fits = [GSMGNNClassifier(**BRIEF).fit(copies, y.repeat(3)) for y in draws]
+    assert np.mean([clf.candidates_.accuracy["blend"] for clf in fits]) < 0.65
+    assert np.mean([clf.predict_proba(X[150:, :4]).max(axis=1) for clf in fits]) < 0.62
 
 
 def test_trees_that_need_no_labels_serve_another_graph_too():

@@ -2,7 +2,7 @@
 
 They cannot be mixed with the host's tensors, nor become NumPy arrays without ``.cpu()``. Kernels,
 memory and speed are not simulated. Importing this module registers a device with torch for good,
-through private names of torch 2.13, so only a process of its own may import it.
+through private names of torch, so only a process of its own may import it.
 """
 
 from contextlib import contextmanager

@@ -10,12 +10,11 @@ import torch
 from numpy.testing import assert_array_equal
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-needs_simulator = pytest.mark.skipif(torch.__version__ < "2.13", reason="needs torch 2.13")
 
 
 @pytest.mark.parametrize(
     "device",
-    [pytest.param("simulated", marks=needs_simulator), pytest.param("cuda", marks=needs_cuda)],
+    ["simulated", pytest.param("cuda", marks=needs_cuda)],
 )
 def test_every_estimator_and_backbone_fits_on_a_gpu_and_answers_as_on_the_cpu(device):
     program = Path(__file__).with_name("scenarios.py")
@@ -42,7 +41,7 @@ def test_auto_passes_over_a_card_that_runs_no_kernel(fit, quick, monkeypatch):
     expected = fit().transduction_
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     # Adam asks whether a CUDA graph is being captured, if it believes that there is a card.
-    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
     with NoKernels():
         with pytest.warns(UserWarning, match="no kernel image.*the CPU is used"):
             assert_array_equal(fit(quick(device="auto")).transduction_, expected)

@@ -1,4 +1,4 @@
-"""Runs in tox's "extra" environment, which has NumPy 1 and fails if these tests would skip."""
+"""Runs in tox's "extra" environment, which fails if these tests would skip."""
 
 import numpy as np
 import pytest

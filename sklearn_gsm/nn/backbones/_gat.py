@@ -1,17 +1,22 @@
 """The graph attention network."""
 
+import warnings
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.utils import softmax
 
 from sklearn_gsm.graph import Relation, Terms, merge_relations, with_self_loops
 from sklearn_gsm.nn._hops import Hop, InputHop
 from sklearn_gsm.nn._layers import glorot
 from sklearn_gsm.nn.backbones._base import Backbone
 from sklearn_gsm.ops import Operand, times
+
+# This is the first import of PyTorch Geometric. It warns of a torch function that it uses itself.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "`torch.jit.script` is", FutureWarning)
+    from torch_geometric.utils import softmax
 
 
 class GAT(Backbone):
