@@ -65,7 +65,8 @@ def _guesses(text: str) -> list[str]:
         return [_DURATION] if ":" in text else _MONTH_FORMATS
     full, has_short_year = _SHORT_YEAR.subn(r"\g<1>20\3", unified(text))
     full, formats = re.sub(r"(?i)\bpm$", "AM", full), []
-    with warnings.catch_warnings(action="ignore"):  # It warns where only one order is possible.
+    with warnings.catch_warnings():  # It warns where only one order is possible.
+        warnings.filterwarnings("ignore", "Parsing dates in")
         guesses = [guess_datetime_format(full, dayfirst) for dayfirst in (False, True)]
     for guess in filter(None, guesses):
         is_date = re.search(r"%[bB]|%m\W+%d|%d\W+%m", guess) and not re.match(r"%Y\W%d", guess)
@@ -111,10 +112,9 @@ def _parse(texts: pd.Series, formats: Iterable[str]) -> pd.Series:
 
 def _parse_by(texts: pd.Series, date_format: str) -> pd.Series:
     if date_format == _DURATION:
-        full = texts.where(texts.str.count(":") > 1, texts + ":00").where(
-            texts.str.fullmatch(_CLOCK.pattern)
-        )
-        return pd.to_timedelta(full, errors="coerce").dt.total_seconds()
+        full = texts.where(texts.str.count(":") > 1, texts + ":00")
+        is_clock = texts.str.fullmatch(_CLOCK.pattern)
+        return pd.to_timedelta(full.where(is_clock), errors="coerce").dt.total_seconds()
     return _seconds(pd.to_datetime(texts, format=date_format, utc=True, errors="coerce"))
 
 

@@ -177,11 +177,9 @@ class KeyLinks:
         fitted, given = [key.holders for key in self.keys], [matrix for matrix, _ in holdings]
         by_id = find_ids(self.ids, ids)
         rows = np.flatnonzero(by_id >= 0)
-        has_ids = not any(is_plain(pd.Index(each).rename(None)) for each in (self.ids, ids))
-        if (
-            len(rows)
-            and np.mean(_hashes(fitted)[by_id[rows]] == _hashes(given)[rows]) >= _SAME_KEYS_SHARE
-        ):
+        indexes = (pd.Index(each, tupleize_cols=False) for each in (self.ids, ids.to_numpy()))
+        has_ids, earlier = not any(map(is_plain, indexes)), _hashes(fitted)[by_id]
+        if len(rows) and np.mean((earlier == _hashes(given))[rows]) >= _SAME_KEYS_SHARE:
             some = rows[draw_rows(len(rows), _N_COMPARED)]
             now, before = features[some], self.features[by_id[some]]
             if (
@@ -251,9 +249,8 @@ def _read(reader: CellReader, pooled: pd.Series, n_rows: int) -> tuple[sparse.cs
     matrix, values = reader.read(pooled)
     rows, columns = matrix[:, 1:].nonzero()
     entries = np.ones(len(rows), dtype=bool), (rows % n_rows, columns)
-    return as_csr(sparse.csr_array(entries, shape=(n_rows, len(values) - 1)), np.float32), values[
-        1:
-    ]
+    held = sparse.csr_array(entries, shape=(n_rows, len(values) - 1))
+    return as_csr(held, np.float32), values[1:]
 
 
 def _size_columns(key: Key, matrix: sparse.csr_array) -> np.ndarray:

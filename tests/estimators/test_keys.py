@@ -274,3 +274,9 @@ def test_probabilities_do_not_drift_as_the_table_grows(quick):
 def test_a_value_that_no_other_row_holds_is_no_neighbor(fitted):
     explanation = fitted.explain(keyed(pd.DataFrame({"user": ["new"], "shop": 1, "amount": 3.0})))
     assert list(explanation.neighbors.index) == ["shop=1"]
+
+
+def test_rows_may_be_named_by_several_columns(quick):
+    table = TABLE.set_axis(pd.MultiIndex.from_product([range(30), range(20)]))
+    clf = quick().fit(keyed(table[:400]), Y[:400])
+    assert clf.score(keyed(table[400:]), Y[400:]) > 0.95
