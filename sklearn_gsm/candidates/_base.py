@@ -109,6 +109,16 @@ class Candidate(ABC):
         """Whether its states hold labels. It is then left out for nodes far from all of those."""
         return False
 
+    @property
+    def can_stop(self) -> bool:
+        """Whether ``fit`` returns what it has when time is up. Others call ``check_time``."""
+        return False
+
+    @property
+    def merges_folds(self) -> bool:
+        """Whether ``finalize`` fits once more, and returns one state."""
+        return False
+
     @abstractmethod
     def fit(self, problem: Problem, fold: Fold, rival_error: float | None) -> Any:
         """Learn from ``fold.train``, and return the state.

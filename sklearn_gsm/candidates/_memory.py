@@ -39,6 +39,10 @@ class MemoryCandidate(Candidate):
     def reads_labels(self) -> bool:
         return True
 
+    @property
+    def merges_folds(self) -> bool:
+        return True
+
     def fit(self, problem: Problem, fold: Fold, rival_error: float | None) -> LabelledMemory:
         """A solution that has not converged shows in the held-out errors, and loses its share."""
         if self.writer is None:

@@ -63,6 +63,10 @@ class NetworkCandidate(Candidate):
         return not self._reads_edges
 
     @property
+    def can_stop(self) -> bool:
+        return True
+
+    @property
     def _reads_edges(self) -> bool:
         return backbone_class(self.config.backbone).reads_edges
 
@@ -109,8 +113,8 @@ class NetworkCandidate(Candidate):
     def refit(self, problem: Problem, fold: Fold, state: TrainedNetwork) -> TrainedNetwork:
         """Train for as many epochs as were best before."""
         config = self.config
-        if config.patience is not None:
-            config = replace(config, max_epochs=kept_epoch(state.history))
+        n_epochs = len(state.history) if config.patience is None else kept_epoch(state.history)
+        config = replace(config, max_epochs=n_epochs)
         return replace(self, config=config).fit(problem, fold, None)
 
     def has_given_up(self, state: TrainedNetwork) -> bool:

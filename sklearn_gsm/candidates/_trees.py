@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from scipy.special import logit
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from torch import Tensor
 
@@ -27,7 +28,7 @@ from sklearn_gsm.preprocessing import (
     out_of_fold,
 )
 from sklearn_gsm.targets import Fold, Labels, Target
-from sklearn_gsm.utils import Features, LazyRows, map_rows, saved, thresholds
+from sklearn_gsm.utils import Features, LazyRows, check_time, map_rows, saved, thresholds, time_left
 
 _REDUCED_WIDTH, _ITEM_RANK, _N_COMMON_ITEMS = 48, 16, 32
 _N_ORDERS = 8  # in which an explanation brings in the columns
@@ -213,13 +214,23 @@ def _boost(X: np.ndarray, labels: Labels, seed: int) -> list[BoostedTrees]:
     )
     weights = None if np.ptp(labels.weights) == 0 else labels.shares * len(labels)
     return [
-        BoostedTrees.from_sklearn(model.fit(_rounded(X), y, weights))
+        BoostedTrees.from_sklearn(_grow(model, _rounded(X), y, weights))
         if np.ptp(y)
         else BoostedTrees.empty(
             float(logit((y.sum() + 0.5) / (len(y) + 1)) if is_classifier else y[0])
         )
         for y in matrix.T
     ]
+
+
+def _grow(model: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Any:
+    """A fitted copy. With a deadline, a large table is fitted in stages, and can be given up."""
+    model, n_trees = clone(model), model.max_iter
+    n_stages = 5 if time_left() < np.inf and X.size > thresholds.MAX_TREE_VALUES_AT_ONCE else 1
+    for stage in range(1, n_stages + 1):
+        check_time()
+        model.set_params(max_iter=n_trees * stage // n_stages, warm_start=True).fit(X, y, weights)
+    return model
 
 
 def _rounded(X: np.ndarray) -> np.ndarray:

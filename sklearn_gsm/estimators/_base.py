@@ -1,7 +1,7 @@
 """What all the estimators share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,12 +17,13 @@ from sklearn_gsm.estimators._parameters import check_parameters
 from sklearn_gsm.graph import Graph
 from sklearn_gsm.nn import TUNABLE, NetworkConfig
 from sklearn_gsm.preprocessing import Preprocessor, describe_columns
-from sklearn_gsm.training import Trainer, join_processes
+from sklearn_gsm.training import Progress, Trainer, join_processes
 from sklearn_gsm.utils import (
     PickledByPublicName,
     check_same_columns,
     column_labels,
     from_plain,
+    time_limit,
     to_plain,
 )
 
@@ -54,9 +55,14 @@ class GraphEstimator(PickledByPublicName, BaseEstimator):
         check_parameters(given, self._tunes_networks)
         with join_processes(given.get("distributed", False)) as processes:
             seed = processes.broadcast(draw_seed(given["random_state"]))
-            with isolated(given["device"], seed) as device:
+            with (
+                time_limit(given.get("max_time") or np.inf),
+                isolated(given["device"], seed) as device,
+                closing(Progress(bool(given["verbose"]))) as progress,
+            ):
                 rng, callbacks = np.random.default_rng(seed), given.get("callbacks") or ()
-                yield Trainer(device, rng, bool(given["verbose"]), processes, callbacks)
+                yield Trainer(device, rng, progress, processes, callbacks)
+                progress.finish()
 
     def _network_config(self, name: str, **settings: Any) -> NetworkConfig:
         """The ``settings``, with those that are parameters of this estimator."""

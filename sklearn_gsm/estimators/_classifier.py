@@ -46,6 +46,9 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
         The most epochs that one network trains.
     patience : int, None or "auto", default="auto"
         Stop after so many epochs without progress on held-out labels. None runs all epochs.
+    max_time : float or None, default=None
+        The seconds that ``fit`` should take at most. Networks then stop early, and candidates for
+        which no time is left are skipped. With None, no result depends on the clock.
     preprocessing : "auto" or None, default="auto"
         "auto" fills gaps, reads dates, categories, lists and text, and chooses a scaling. None
         takes finite numbers as they are.
@@ -63,7 +66,7 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
     random_state : int, RandomState or None, default=None
         The same seed gives the same result on a CPU.
     verbose : int, default=0
-        Above 0, show a progress bar for each network.
+        Above 0, show a progress bar with the present step and the time left.
 
     Attributes
     ----------
@@ -76,7 +79,8 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
         The backbone of the leading network, which has the largest share among the networks.
     candidates_ : DataFrame
         Each candidate's share of the blend, and its Brier score and accuracy on held-out labels.
-        Two classes also get the ROC AUC, and several labels the average precision instead.
+        Two classes also get the ROC AUC, and several labels the average precision instead. It
+        also shows which candidates ``max_time`` has ``skipped``.
     choices_ : Bunch
         The ``scaling``, ``propagation`` and ``direction`` that were chosen, and the shares of
         the held-out squared error that the edges and the memory removed:
@@ -123,6 +127,7 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
         weight_decay: float | str = "auto",
         max_epochs: int | str = "auto",
         patience: int | str | None = "auto",
+        max_time: float | None = None,
         preprocessing: str | None = "auto",
         class_weight: dict[Any, float] | str | None = None,
         batch_size: int | None = None,
@@ -146,6 +151,7 @@ class GSMGNNClassifier(ClassifierMixin, NodeEstimator):
             weight_decay=weight_decay,
             max_epochs=max_epochs,
             patience=patience,
+            max_time=max_time,
             preprocessing=preprocessing,
             batch_size=batch_size,
             device=device,

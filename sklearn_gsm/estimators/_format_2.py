@@ -26,6 +26,8 @@ _ADDED: dict[str | None, Plain] = {
 def upgrade_format_2(state: Plain) -> Plain:
     """The state of any estimator in format 3."""
     attributes = dict(state["attributes"])
+    if "n_memories" in attributes:  # A classifier or regressor of nodes.
+        attributes["max_time"] = None
     if "choices_" in attributes:
         attributes["choices_"].update(relations={}, edge_columns={})
     return {"attributes": attributes, "fitted": _upgraded(state["fitted"])}

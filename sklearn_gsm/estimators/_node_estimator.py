@@ -64,6 +64,7 @@ class NodeEstimator(CandidatesMixin, ColumnsMixin, GraphEstimator):
         weight_decay: float | str = "auto",
         max_epochs: int | str = "auto",
         patience: int | str | None = "auto",
+        max_time: float | None = None,
         preprocessing: str | None = "auto",
         batch_size: int | None = None,
         device: Any = "auto",
@@ -85,6 +86,7 @@ class NodeEstimator(CandidatesMixin, ColumnsMixin, GraphEstimator):
         self.weight_decay = weight_decay
         self.max_epochs = max_epochs
         self.patience = patience
+        self.max_time = max_time
         self.preprocessing = preprocessing
         self.batch_size = batch_size
         self.device = device

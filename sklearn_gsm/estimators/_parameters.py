@@ -48,6 +48,7 @@ _RULES: dict[str, tuple[Any, ...]] = {
     "weight_decay": (*_real(lambda value: 0 <= value < 1e38, "a number from 0 up"), "auto"),
     "max_epochs": (*_integer(1, 1e9), "auto"),
     "patience": (*_integer(1, 1e9), "auto", None),
+    "max_time": (*_real(lambda value: value > 0, "a number of seconds above 0"), None),
     "preprocessing": (lambda value: value is None, "None", "auto"),
     "class_weight": (lambda value: isinstance(value, dict), "a dict", "balanced", None),
     "batch_size": (*_integer(1, 1e9), None),
@@ -71,6 +72,11 @@ def check_parameters(parameters: dict[str, Any], can_tune: bool = False) -> None
                 [*map(repr, special), f"or {description}" if special else description]
             )
             raise ValueError(f"The {name!r} parameter must be {allowed}. Got {value!r} instead.")
+    if parameters.get("max_time") is not None and parameters["distributed"]:
+        raise ValueError(
+            "max_time cannot be combined with distributed=True, since the ranks' clocks would "
+            "stop them at different steps. Lower max_epochs, or name a backbone."
+        )
 
 
 def read_parameters(parameters: dict[str, Any]) -> Bunch:

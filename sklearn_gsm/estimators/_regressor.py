@@ -24,7 +24,7 @@ class GSMGNNRegressor(RegressorMixin, NodeEstimator):
         error is that of the standardised y, summed over its columns.
     memory_ : sklearn_gsm.inspection.Memory or None
         Each cell's medoid, value and ego-graph by id, and the weights of the gate and the views.
-    backbone_, choices_, history_, n_iter_, n_features_in_, feature_names_in_
+    backbone_, choices_, columns_, history_, n_iter_, n_features_in_, feature_names_in_
         As in ``GSMGNNClassifier``.
 
     Examples

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from sklearn_gsm.memory._views import View
-from sklearn_gsm.utils import draw_rows, thresholds
+from sklearn_gsm.utils import check_time, draw_rows, thresholds
 
 # A weight's logarithm has a normal prior of this spread, since few labels say little about it.
 _PRIOR_SPREAD, _PRIOR_NOISE = 1.5, 0.3
@@ -33,6 +33,7 @@ def learn_weights(
     Y = Y.double()
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
+        check_time()
         weights = np.exp(logs)
         kernel = (kernels.new_tensor(weights[:-1]) @ flat).view(n_labels, n_labels)
         factor = _cholesky(kernel, weights[-1] / precisions + _LEAST_NOISE * weights[:-1].sum())
@@ -127,6 +128,7 @@ def _conjugate_gradients(
     for _ in range(_MAX_ITERATIONS):
         if float(residual.norm()) <= limit:
             break
+        check_time()
         image = times(direction)
         step = products / (direction * image).sum(0).clamp_min(1e-30)
         solution, residual = solution + step * direction, residual - step * image

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sklearn_gsm.graph import Relation, mean_operator
 from sklearn_gsm.ops import SparseOperator, to_tensor
-from sklearn_gsm.utils import row_blocks, squared_norms
+from sklearn_gsm.utils import check_time, row_blocks, squared_norms
 
 WALK_LENGTHS = (2, 4, 6, 8)
 
@@ -102,6 +102,7 @@ class WalkView:
         spread = dual.new_zeros(self.step.shape[0], dual.shape[1])
         spread[self.nodes] = dual / self.degrees
         for n_steps in range(2, self.lengths[-1] + 1):
+            check_time()
             spread = self.step @ spread
             if n_steps in self.lengths:
                 yield spread

@@ -18,7 +18,7 @@ from sklearn_gsm.memory._labelled import COLUMNS, LabelledMemory, oriented, summ
 from sklearn_gsm.memory._views import FeatureView, View, WalkView, member_rows
 from sklearn_gsm.preprocessing import EgoSummary, PreparedGraph
 from sklearn_gsm.targets import Labels
-from sklearn_gsm.utils import thresholds
+from sklearn_gsm.utils import check_time, thresholds
 
 _LEAST_WEIGHT = 0.004  # A view with less changes no prediction, and would still cost its time.
 # Few labels share few members, so they cannot show that view's worth. It starts with more weight.
@@ -123,6 +123,7 @@ class MemoryWriter:
 
     def _views(self, places: np.ndarray, names: Container[str] | None = None) -> list[View]:
         """The views on the labelled nodes at ``places``: all, or those with one of ``names``."""
+        check_time()
         graph, nodes, device = self.graph, self.nodes[places], self.graph.device
         summaries = {name: values[places] for name, values in self.summaries.items()}
         views: list[View] = [

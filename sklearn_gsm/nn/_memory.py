@@ -162,7 +162,10 @@ class _WeightProducts:
 
     def __init__(self, memory: GraphMemory, cells: _CellTensors, then: Tensor | None) -> None:
         n_gates, width, _ = memory.gate_weight.shape
-        then = torch.eye(width).to(memory.gate_weight) if then is None else then
+        if then is None:
+            then = torch.eye(
+                width, device=memory.gate_weight.device, dtype=memory.gate_weight.dtype
+            )
         readers = torch.cat([memory.gate_weight.mT, then.T.expand(n_gates, -1, -1)], 1).unbind()
         self.local, self.summary, self.attention = readers[0], None, None
         with torch.set_grad_enabled(torch.is_grad_enabled() and "summary" in memory.paths):

@@ -23,13 +23,16 @@ from sklearn_gsm.utils import map_rows, saved
 _NOTABLE_SHARE = 0.25  # Losing stored labels with less of the blend is not worth a warning.
 
 
-@saved("member", "candidate states temperature share fallback_share", unsaved="scores")
+@saved(
+    "member", "candidate states temperature share fallback_share", unsaved="scores finishing_time"
+)
 @dataclass
 class Member:
     """A candidate with its state for each fold so far, its temperature and its share of the blend.
 
     ``fallback_share`` is its share for nodes out of the labels' reach. During a fit,
-    ``scores`` has each state's scores for the ``EvaluationRows``.
+    ``scores`` has each state's scores for the ``EvaluationRows``, and ``finishing_time`` the
+    seconds that it would take to finish this member and predict all rows with it.
     """
 
     candidate: Candidate
@@ -38,6 +41,7 @@ class Member:
     share: float = 0.0
     fallback_share: float = 0.0
     scores: list[Tensor] = field(default_factory=list)
+    finishing_time: float = 0.0
 
     def evaluated(self, target: Target) -> Tensor:
         """The calibrated predictions from ``scores``, of shape (n_folds, n_rows, n_outputs)."""

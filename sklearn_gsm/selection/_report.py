@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from sklearn_gsm.candidates import Candidate
 from sklearn_gsm.selection._folds import EvaluationRows
 from sklearn_gsm.selection._model import Member, Model
 from sklearn_gsm.targets import Labels, mean_squared_error
@@ -14,7 +15,7 @@ WITHOUT_LABELS = "blend without stored labels"
 
 
 def tabulate(
-    members: list[Member], blends: dict[str, Tensor], rows: EvaluationRows
+    members: list[Member], skipped: list[Candidate], blends: dict[str, Tensor], rows: EvaluationRows
 ) -> list[dict[str, Any]]:
     """The rows of ``candidates_``. A dropped candidate's rest on the folds that it finished."""
     target = rows.folds[0].train.target
@@ -22,7 +23,7 @@ def tabulate(
     def row(name: str, by_fold: Tensor, share: float = np.nan, epochs: int = 0) -> dict[str, Any]:
         predictions, labels = rows.held_out(by_fold)
         others = {"edge_gain": np.nan, "share": share, "epochs": epochs, "n_held_out": len(labels)}
-        return describe_candidate(name, predictions, labels) | others
+        return describe_candidate(name, predictions, labels) | others | {"skipped": False}
 
     table = []
     edgeless = [each.evaluated(target) for each in members if each.candidate.uses_edges is False]
@@ -33,6 +34,8 @@ def tabulate(
         if edgeless and candidate.uses_edges:
             without = min(row("", each[:n_folds])[target.error_name] for each in edgeless)
             table[-1]["edge_gain"] = _gain(table[-1][target.error_name], without)
+    blank = dict.fromkeys(table[0], np.nan) | {"share": 0.0, "epochs": 0, "n_held_out": 0}
+    table += [blank | {"candidate": each.name, "skipped": True} for each in skipped]
     return [*table, *(row(name, blended) for name, blended in blends.items())]
 
 

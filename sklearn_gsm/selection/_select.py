@@ -21,7 +21,7 @@ from sklearn_gsm.selection._reach import find_reach
 from sklearn_gsm.selection._report import WITHOUT_LABELS, tabulate
 from sklearn_gsm.selection._usage import CellUsage, describe_usage
 from sklearn_gsm.targets import Fold, Labels
-from sklearn_gsm.utils import from_plain, thresholds, to_plain
+from sklearn_gsm.utils import from_plain, thresholds, time_limit, to_plain
 
 
 class Selection(NamedTuple):
@@ -36,26 +36,33 @@ class Selection(NamedTuple):
 
 def select_model(problem: Problem, validation: Labels | None, probe: Probe) -> Selection:
     """Make one fit. Without ``validation`` labels, the training labels take turns at that."""
-    problem, propagation = _propagate_features(_without_idle_votes(problem), probe)
+    progress = problem.trainer.progress
+    with progress.step("propagating the features", 0.03):
+        problem, propagation = _propagate_features(_without_idle_votes(problem), probe)
     rows = _choose_evaluation_rows(problem, validation)
     can_compare = len(rows.folds[0].held_out) > 0
-    entrants = race(propose_candidates(problem, can_compare), problem, rows)
+    fits_again = problem.parameters.backbone != "auto" and validation is None and can_compare
+    with progress.step(None, 0.5 if fits_again else 0.9):
+        entrants, skipped = race(propose_candidates(problem, can_compare), problem, rows)
     model = Model(problem.target, propagation, _keep_members(entrants, problem))
     cells, table = _open_votes(model, problem, rows)
     blends, vote_share = _calibrate(model, entrants, table, problem, rows)
-    report = tabulate(entrants, blends, rows)
+    report = tabulate(entrants, skipped, blends, rows)
     if not problem.graph.is_table and any(each.candidate.reads_labels for each in model.members):
         model.reach = find_reach(problem.graph.edges.both_ways, rows.folds[0], problem.labels)
 
     if validation is None and can_compare:
-        rows = _learn_from_all_labels(model, problem, rows)
+        # The race has left time for this, and half of it would be of no use.
+        with progress.step("learning from all labels", 0.8), time_limit(np.inf):
+            rows = _learn_from_all_labels(model, problem, rows)
         if problem.parameters.backbone != "auto" and model.leading_network[1].cells is not None:
             cells, table = _open_votes(model, problem, rows)
     if table is not None:
         tallies = table.tally(blend_evaluated(model.members, problem.target), rows.folds)
         model.votes = Votes(table.keys, tallies.mean(0).numpy(), vote_share)
     history, model = model.leading_network[1].history, _as_saved(model, problem)
-    predictions = model.predict(problem.graph, np.arange(problem.graph.n_rows))
+    with progress.step("predicting", 0.8):
+        predictions = model.predict(problem.graph, np.arange(problem.graph.n_rows))
     usage = describe_usage(model, entrants, cells, table, predictions, problem)
     return Selection(model, predictions, history, report, usage)
 

@@ -8,13 +8,14 @@ import torch
 from skorch.callbacks import Callback
 from skorch.history import History
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from sklearn_gsm.nn import GraphMemory
 from sklearn_gsm.targets import Labels, SquaredErrorScorer
+from sklearn_gsm.utils import time_left
 
 _TREND_EPOCHS = 20  # over which the progress of a network that is behind its rival is measured
 _LEAST_PROGRESS = 1e-4
+_LEAST_EPOCHS = 10  # under any time limit
 
 
 class StopTraining(Exception):
@@ -112,13 +113,14 @@ def kept_epoch(history: History) -> int:
 
 
 class Stop(Callback):
-    """Stops when ``KeepBest`` says so. It comes last, so that all others see the last epoch."""
+    """Stops when ``KeepBest`` says so, or time is up. It comes last, so that all see the epoch."""
 
     def __init__(self, keeper: KeepBest) -> None:
         self.keeper = keeper
 
     def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        if self.keeper.is_done:
+        can_stop = net.losses_.new_rows and len(net.history) >= _LEAST_EPOCHS
+        if self.keeper.is_done or (can_stop and time_left() < 0):
             raise StopTraining
 
 
@@ -133,16 +135,3 @@ class Periodically(Callback):
         if since >= 0 and since % self.every == 0:
             with torch.no_grad():
                 self.action(net.module_.eval())
-
-
-class Progress(Callback):
-    """Advances a bar with each epoch, and shows the latest losses."""
-
-    def __init__(self, bar: tqdm) -> None:
-        self.bar = bar
-
-    def on_epoch_end(self, net: Any, **arguments: Any) -> None:
-        for row in net.losses_.new_rows[-1:]:
-            losses = {key: round(row[key], 3) for key in ("train_loss", "valid_loss")}
-            self.bar.set_postfix(losses, refresh=False)
-        self.bar.update()

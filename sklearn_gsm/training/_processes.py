@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
@@ -13,8 +13,6 @@ from sklearn_gsm.utils import digest
 
 # For a machine that vanishes without closing its connections. A process that ends is seen at once.
 _TIMEOUT = timedelta(minutes=10)
-
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -25,7 +23,7 @@ class ProcessGroup:
     rank: int = 0
     size: int = 1
 
-    def broadcast(self, value: Value) -> Value:
+    def broadcast[Value](self, value: Value) -> Value:
         """Rank 0's value."""
         values = [value]
         if self.size > 1:

@@ -1,7 +1,6 @@
 """Train any of this library's networks through skorch, and keep it as plain data."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -11,16 +10,16 @@ import torch
 from skorch.callbacks import EarlyStopping
 from skorch.history import History
 from torch import nn
-from tqdm.auto import tqdm
 
 from sklearn_gsm.memory import Cells
 from sklearn_gsm.nn import NetworkConfig, seeded
 from sklearn_gsm.targets import Labels
 from sklearn_gsm.training._batches import Step
-from sklearn_gsm.training._callbacks import KeepBest, Progress, Stop, StopTraining
+from sklearn_gsm.training._callbacks import KeepBest, Stop, StopTraining
 from sklearn_gsm.training._loss_buffer import LossBuffer, epochs_between_reads
 from sklearn_gsm.training._net import BatchLoss, ClassifierNet, GraphNet, Loss, RegressorNet
 from sklearn_gsm.training._processes import ProcessGroup
+from sklearn_gsm.training._progress import AdvanceByEpoch, Progress
 from sklearn_gsm.utils import saved
 
 
@@ -59,7 +58,7 @@ class Trainer:
 
     device: torch.device
     rng: np.random.Generator
-    verbose: bool
+    progress: Progress
     processes: ProcessGroup
     callbacks: Sequence[Any] = ()
 
@@ -99,9 +98,7 @@ class Trainer:
         self.processes.broadcast_tensors(list(network.parameters()))
         labels = objective if isinstance(objective, Labels) else None
         keeper = KeepBest(labels, is_held_out, self.device, config.patience, rival_error)
-        # Even a disabled bar would start a thread and make a process-wide lock.
-        bar = tqdm(desc=config.name, total=config.max_epochs) if self.verbose else None
-        progress = [] if bar is None else [Progress(bar)]
+        progress = [] if self.progress.bar is None else [AdvanceByEpoch(self.progress)]
         net = _net_for(objective)(
             network,
             optimizer=_adam,
@@ -117,7 +114,7 @@ class Trainer:
             processes_=self.processes,
             losses_=LossBuffer(epochs_between_reads(self.device, bool(self.callbacks))),
         )
-        with nullcontext() if bar is None else bar:
+        with self.progress.step(None, 0.9):
             _run(net.initialize(), steps)
         return replace(TrainedNetwork.of(network), history=net.history, gave_up=keeper.gave_up)
 

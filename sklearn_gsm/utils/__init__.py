@@ -33,6 +33,7 @@ from sklearn_gsm.utils._blocks import (
     shared_rows,
 )
 from sklearn_gsm.utils._cache import adding_to_cache, cache_info, cached, clear_cache, digest
+from sklearn_gsm.utils._deadline import OutOfTime, check_time, time_left, time_limit
 from sklearn_gsm.utils._limits import check_addressable, check_memory
 from sklearn_gsm.utils._names import (
     check_order,

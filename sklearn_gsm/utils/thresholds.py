@@ -17,6 +17,8 @@ MAX_PSEUDO_LABELS = 6000
 MAX_TREE_OUTPUTS = 12
 # Trees split on single columns, so they get up to this many dense ones unreduced.
 MAX_TREE_COLUMNS = 512
+# Under a time limit, trees on more values are grown in stages, with a look at the clock between.
+MAX_TREE_VALUES_AT_ONCE = 2**20
 
 # Relations, and columns of categories, lists and text
 

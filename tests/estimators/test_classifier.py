@@ -1,5 +1,6 @@
 import copy
 import random
+import re
 import subprocess
 import sys
 
@@ -195,8 +196,11 @@ def test_skorchs_own_callbacks_work(fit, quick):
 def test_only_verbose_prints(fit, quick, capsys):
     fit()
     assert capsys.readouterr() == ("", "")
-    fit(quick(verbose=1))
-    assert "8/8" in capsys.readouterr().err
+    fit(quick(backbone="auto", verbose=1))
+    (bar,) = capsys.readouterr().err.rstrip("\n").split("\n")
+    percentages = list(map(int, re.findall(r"(\d+)%\|", bar)))
+    assert percentages == sorted(percentages)
+    assert re.search(r"100%.* left: done", bar.split("\r")[-1])
 
 
 def test_a_seed_repeats_in_a_new_process():
